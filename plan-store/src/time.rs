@@ -1,0 +1,334 @@
+//! Instants, lengths of time, half-open intervals and the plan's step.
+
+use std::fmt;
+use std::ops::{Add, AddAssign, Sub};
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use chrono_tz::Tz;
+
+/// An instant, in milliseconds since 1970 began in UTC.
+///
+/// Arithmetic stops at [`Time::MIN`] and [`Time::MAX`], which stand for "always" and "for good".
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(i64);
+
+impl Time {
+    /// Before every real instant.
+    pub const MIN: Self = Self(-(1 << 60));
+    /// After every real instant.
+    pub const MAX: Self = Self(1 << 60);
+    /// The start of 1970, the first instant that input may name.
+    pub const EPOCH: Self = Self(0);
+    /// The last millisecond of the year 9999, the last instant that input may name.
+    pub const LAST: Self = Self(253_402_300_799_999);
+
+    /// The instant that many milliseconds after the epoch, if it lies in the years 1970 to 9999.
+    pub fn from_millis(millis: i64) -> Option<Self> {
+        Some(Self(millis)).filter(|time| time.is_real())
+    }
+
+    /// The same instant as a calendar time, if it lies in the years 1970 to 9999.
+    pub fn from_datetime<Z: chrono::TimeZone>(time: &DateTime<Z>) -> Option<Self> {
+        Self::from_millis(time.timestamp_millis())
+    }
+
+    /// Milliseconds since the epoch.
+    pub const fn millis(self) -> i64 {
+        self.0
+    }
+
+    /// Whether this lies in the years 1970 to 9999, unlike [`Time::MIN`] and [`Time::MAX`].
+    pub fn is_real(self) -> bool {
+        (Self::EPOCH..=Self::LAST).contains(&self)
+    }
+
+    /// The calendar time in UTC, clamped to the years 1970 to 9999.
+    pub fn to_utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(self.clamp(Self::EPOCH, Self::LAST).0).unwrap_or_default()
+    }
+
+    /// RFC 3339 text with the offset of `zone`, or in UTC without one.
+    pub fn to_rfc3339(self, zone: Option<Tz>) -> String {
+        let local = self.to_utc().with_timezone(&zone.unwrap_or(Tz::UTC));
+        local.to_rfc3339_opts(SecondsFormat::AutoSi, true)
+    }
+
+    fn clamped(millis: i64) -> Self {
+        Self(millis.clamp(Self::MIN.0, Self::MAX.0))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            time if time < Self::EPOCH => f.pad("the beginning"),
+            time if time > Self::LAST => f.pad("further notice"),
+            time => f.pad(&time.to_rfc3339(None)),
+        }
+    }
+}
+
+impl fmt::Debug for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Self;
+    #[inline]
+    fn add(self, length: Duration) -> Self {
+        Self::clamped(self.0 + length.0)
+    }
+}
+
+impl AddAssign<Duration> for Time {
+    fn add_assign(&mut self, length: Duration) {
+        *self = *self + length;
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Self;
+    #[inline]
+    fn sub(self, length: Duration) -> Self {
+        Self::clamped(self.0 - length.0)
+    }
+}
+
+/// The time from `earlier` to this instant; zero if `earlier` is in fact later.
+impl Sub for Time {
+    type Output = Duration;
+    #[inline]
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_millis(self.0 - earlier.0)
+    }
+}
+
+/// A length of time in milliseconds, never negative. Arithmetic stops at zero and [`Duration::MAX`].
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Duration(i64);
+
+impl Duration {
+    /// No time at all.
+    pub const ZERO: Self = Self(0);
+    /// From [`Time::MIN`] to [`Time::MAX`].
+    pub const MAX: Self = Self(1 << 61);
+
+    /// That many milliseconds, clamped to the valid range.
+    #[inline]
+    pub const fn from_millis(millis: i64) -> Self {
+        match millis {
+            ..0 => Self::ZERO,
+            _ if millis > Self::MAX.0 => Self::MAX,
+            _ => Self(millis),
+        }
+    }
+
+    /// That many seconds.
+    pub const fn seconds(count: i64) -> Self {
+        Self(1000).times(count)
+    }
+
+    /// That many minutes.
+    pub const fn minutes(count: i64) -> Self {
+        Self(60_000).times(count)
+    }
+
+    /// That many hours.
+    pub const fn hours(count: i64) -> Self {
+        Self(3_600_000).times(count)
+    }
+
+    /// That many days of 24 hours.
+    pub const fn days(count: i64) -> Self {
+        Self(86_400_000).times(count)
+    }
+
+    /// This length `factor` times over.
+    pub const fn times(self, factor: i64) -> Self {
+        Self::from_millis(self.0.saturating_mul(factor))
+    }
+
+    /// The length in milliseconds.
+    pub const fn millis(self) -> i64 {
+        self.0
+    }
+
+    /// The length in hours, for reports.
+    pub fn as_hours(self) -> f64 {
+        self.0 as f64 / 3_600_000.0
+    }
+}
+
+impl fmt::Display for Duration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const UNITS: [(&str, i64); 5] =
+            [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
+        let (mut text, mut rest) = (String::new(), self.0);
+        for (unit, millis) in UNITS {
+            if rest >= millis {
+                text += &format!("{}{unit}", rest / millis);
+                rest %= millis;
+            }
+        }
+        f.pad(if text.is_empty() { "0s" } else { &text })
+    }
+}
+
+impl fmt::Debug for Duration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Add for Duration {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self::from_millis(self.0 + other.0)
+    }
+}
+
+impl Sub for Duration {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        Self::from_millis(self.0 - other.0)
+    }
+}
+
+impl std::iter::Sum for Duration {
+    fn sum<I: Iterator<Item = Self>>(lengths: I) -> Self {
+        lengths.fold(Self::ZERO, Add::add)
+    }
+}
+
+/// The instants from `start` up to but not including `end`; empty unless `start < end`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Interval {
+    /// The first instant inside.
+    pub start: Time,
+    /// The first instant after.
+    pub end: Time,
+}
+
+impl Interval {
+    /// All of time.
+    pub const ALWAYS: Self = Self::new(Time::MIN, Time::MAX);
+
+    /// From `start` up to `end`.
+    pub const fn new(start: Time, end: Time) -> Self {
+        Self { start, end }
+    }
+
+    /// From `start`, for `length`.
+    pub fn lasting(start: Time, length: Duration) -> Self {
+        Self::new(start, start + length)
+    }
+
+    /// The millisecond that begins at `time`.
+    pub fn at(time: Time) -> Self {
+        Self::lasting(time, Duration(1))
+    }
+
+    /// From `start`, for good.
+    pub const fn since(start: Time) -> Self {
+        Self::new(start, Time::MAX)
+    }
+
+    /// How long it lasts.
+    pub fn length(self) -> Duration {
+        self.end - self.start
+    }
+
+    /// Whether it holds no instant.
+    pub fn is_empty(self) -> bool {
+        self.start >= self.end
+    }
+
+    /// Whether `time` lies inside.
+    pub fn contains(self, time: Time) -> bool {
+        self.start <= time && time < self.end
+    }
+
+    /// Whether `other` lies wholly inside.
+    pub fn covers(self, other: Self) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+
+    /// Whether the two share an instant.
+    pub fn overlaps(self, other: Self) -> bool {
+        !self.intersection(other).is_empty()
+    }
+
+    /// The instants that the two share.
+    pub fn intersection(self, other: Self) -> Self {
+        Self::new(self.start.max(other.start), self.end.min(other.end))
+    }
+
+    /// The shortest interval that covers both.
+    pub fn hull(self, other: Self) -> Self {
+        Self::new(self.start.min(other.start), self.end.max(other.end))
+    }
+}
+
+impl fmt::Debug for Interval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}..{}", self.start, self.end)
+    }
+}
+
+/// The grid that blocks start and end on: a positive length of time, counted from the epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step(Duration);
+
+impl Step {
+    /// The longest step.
+    pub const LONGEST: Duration = Duration::days(1);
+
+    /// A step of 1 ms to one day.
+    pub fn new(length: Duration) -> Option<Self> {
+        (Duration::ZERO < length && length <= Self::LONGEST).then_some(Self(length))
+    }
+
+    /// The length of one step.
+    pub fn length(self) -> Duration {
+        self.0
+    }
+
+    /// The last grid point at or before `time`.
+    pub fn floor(self, time: Time) -> Time {
+        if time == Time::MAX {
+            return time;
+        }
+        time - Duration(time.0.rem_euclid(self.0.0))
+    }
+
+    /// The first grid point at or after `time`.
+    pub fn ceil(self, time: Time) -> Time {
+        if time == Time::MIN {
+            return time;
+        }
+        time + Duration((-time.0).rem_euclid(self.0.0))
+    }
+
+    /// `length`, rounded up to whole steps.
+    pub fn round_up(self, length: Duration) -> Duration {
+        length + Duration((-length.0).rem_euclid(self.0.0))
+    }
+
+    /// The longest interval on the grid that `interval` covers.
+    pub fn within(self, interval: Interval) -> Interval {
+        Interval::new(self.ceil(interval.start), self.floor(interval.end))
+    }
+
+    /// The shortest interval on the grid that covers `interval`.
+    pub fn around(self, interval: Interval) -> Interval {
+        Interval::new(self.floor(interval.start), self.ceil(interval.end))
+    }
+}
+
+impl Default for Step {
+    fn default() -> Self {
+        Self(Duration::seconds(1))
+    }
+}
