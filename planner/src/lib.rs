@@ -1,1 +1,3 @@
 //! The reservation system.
+
+pub mod input;

@@ -1,0 +1,5 @@
+//! The planner's integration tests, in one binary.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod input;
