@@ -20,6 +20,14 @@ pub const CONTAINERS: u32 = 1_000_000_000;
 pub const BLOCKS: usize = 1_000_000;
 /// Bytes in the name of a reservation, stage, user, queue, node, label or resource.
 pub const NAME_BYTES: usize = 255;
+/// Bytes in a recurrence rule.
+pub const RULE_BYTES: usize = 4_096;
+/// A rule's COUNT. A longer series can give UNTIL, or have no end.
+pub const RULE_COUNT: i32 = 100_000;
+/// A rule's INTERVAL.
+pub const RULE_INTERVAL: i32 = 100_000;
+/// Skipped occurrences of a series.
+pub const SKIPS: usize = 10_000;
 /// Bytes in a label expression.
 pub const EXPRESSION_BYTES: usize = 16_384;
 /// Nested parentheses and negations in a label expression.

@@ -49,8 +49,9 @@ impl Time {
 
     /// RFC 3339 text with the offset of `zone`, or in UTC without one.
     pub fn to_rfc3339(self, zone: Option<Tz>) -> String {
-        let local = self.to_utc().with_timezone(&zone.unwrap_or(Tz::UTC));
-        local.to_rfc3339_opts(SecondsFormat::AutoSi, true)
+        let utc = self.to_utc();
+        let offset = crate::zone::offset_at(zone.unwrap_or(Tz::UTC), utc.naive_utc());
+        utc.with_timezone(&offset).to_rfc3339_opts(SecondsFormat::AutoSi, true)
     }
 
     fn clamped(millis: i64) -> Self {

@@ -70,8 +70,10 @@ fn request_node(definition: &Definition, submitted: Option<Time>) -> Node<'stati
     // Named in full, so that a new field cannot be forgotten here.
     #[rustfmt::skip]
     let Definition {
-        name, user, queue, labels, arrival, deadline, interpreter, stages, movable, priority, repeat: _,
+        name, user, queue, labels, arrival, deadline, interpreter, stages, movable, priority, repeat,
     } = definition;
+    let series = repeat.as_deref();
+    let skip = series.iter().flat_map(|series| &series.skip).copied().map(time_node);
     let interpreter = Some(*interpreter).filter(|chosen| *chosen != Interpreter::default());
     Node::of_fields([
         ("name", Some(Node::of_text(name))),
@@ -84,6 +86,10 @@ fn request_node(definition: &Definition, submitted: Option<Time>) -> Node<'stati
         ("interpreter", interpreter.map(Interpreter::as_str).map(Node::of_text)),
         ("movable", (!movable).then(|| Node::of(Value::Bool(false)))),
         ("priority", (*priority != 0).then(|| Node::of_integer(*priority))),
+        ("repeat", series.map(|series| Node::of_text(&series.rule))),
+        ("timezone", series.and_then(|series| series.timezone).map(Node::of_text)),
+        ("skip", Node::of_list(skip).unless_empty()),
+        ("ends_before", series.and_then(|series| series.ends_before).map(time_node)),
         ("stages", Some(Node::of_list(stages.iter().map(stage_node)))),
     ])
 }

@@ -2,12 +2,13 @@
 
 use chrono_tz::Tz;
 use resplan_store::{
-    Definition, Duration, Interpreter, Invalid, LabelExpression, Name, Resources, Stage, Time,
+    Definition, Duration, Interpreter, Invalid, LabelExpression, Name, Recurrence, Resources, Rule,
+    Stage, Time,
 };
 use rustc_hash::FxHashMap;
 
 use super::spelling::{Clock, parse_amount, parse_duration, parse_timezone, same_word};
-use super::tree::{InsideKey, Node, Value};
+use super::tree::{Field, InsideKey, Node, Value};
 
 /// One request of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,10 +41,10 @@ impl RequestReader {
         #[rustfmt::skip]
         let [
             name, user, queue, labels, submitted, arrival, deadline, stages, interpreter, movable,
-            priority, timezone,
+            priority, timezone, repeat, skip, ends_before,
         ] = node.fields([
             "name", "user", "queue", "labels", "submitted", "arrival", "deadline", "stages",
-            "interpreter", "movable", "priority", "timezone",
+            "interpreter", "movable", "priority", "timezone", "repeat", "skip", "ends_before",
         ])?;
         let timezone = timezone.optional(Node::timezone)?;
         let clock = Clock { zone: timezone.or(clock.zone), ..clock };
@@ -60,7 +61,7 @@ impl RequestReader {
             stages: stages.required(|node| node.each(|node| self.stage(node)))?,
             movable: movable.optional(Node::boolean)?.unwrap_or(true),
             priority: priority.optional(Node::whole)?.unwrap_or(0),
-            repeat: None,
+            repeat: recurrence([repeat, skip, ends_before], timezone, clock)?,
         };
         Ok(Request { definition, submitted })
     }
@@ -108,6 +109,21 @@ impl RequestReader {
     }
 }
 
+fn recurrence(
+    [repeat, skip, ends_before]: [Field; 3],
+    timezone: Option<Tz>,
+    clock: Clock,
+) -> Result<Option<Box<Recurrence>>, Invalid> {
+    let Some(rule) = repeat.optional(Node::rule)? else {
+        let refuse = |_| Err::<(), _>(Invalid::new("is for a series, but there is no `repeat`"));
+        return skip.optional(refuse).and(ends_before.optional(refuse)).map(|_| None);
+    };
+    let skip = skip.optional(|node| node.each(|node| node.time(clock)))?;
+    let ends_before = ends_before.optional(|node| node.time(clock))?;
+    let skip = skip.into_iter().flatten().collect();
+    Ok(Some(Box::new(Recurrence { rule, timezone, skip, ends_before })))
+}
+
 impl Node<'_> {
     pub(super) fn time(&self, clock: Clock) -> Result<Time, Invalid> {
         clock.parse(&self.scalar("a time")?)
@@ -119,6 +135,12 @@ impl Node<'_> {
 
     pub(super) fn timezone(&self) -> Result<Tz, Invalid> {
         parse_timezone(&self.text("the name of a time zone")?)
+    }
+
+    fn rule(&self) -> Result<Rule, Invalid> {
+        let text = self.scalar("a rule such as `FREQ=DAILY`, or a period such as `6h`")?;
+        let is_period = !text.contains('=') && text.contains(char::is_numeric);
+        if is_period { Rule::every(parse_duration(&text)?) } else { text.parse() }
     }
 
     fn amount(&self, resource: &str) -> Result<i64, Invalid> {

@@ -1,8 +1,8 @@
 //! Instants and time zones.
 
-use chrono::{LocalResult, NaiveDate, NaiveDateTime, TimeZone};
+use chrono::{LocalResult, NaiveDate, NaiveDateTime};
 use chrono_tz::{TZ_VARIANTS, Tz};
-use resplan_store::{Invalid, Time};
+use resplan_store::{Invalid, Time, offsets_of_local};
 
 use super::{parse_duration, same_word};
 use crate::input::error::quoted;
@@ -88,12 +88,13 @@ impl Clock {
     fn wall_clock(self, local: NaiveDateTime) -> Result<i64, String> {
         let zone =
             self.zone.ok_or("has no offset; add `Z` or one like `+01:00`, or set `timezone`")?;
-        match zone.from_local_datetime(&local) {
-            LocalResult::Single(time) => Ok(time.timestamp_millis()),
+        match offsets_of_local(zone, local) {
+            LocalResult::Single(offset) => {
+                Ok(local.and_utc().timestamp_millis() - i64::from(offset.local_minus_utc()) * 1000)
+            }
             LocalResult::Ambiguous(first, second) => Err(format!(
-                "happens twice in {zone}, as the clocks go back; add `{}` for the first or `{}` for the second",
-                first.format("%:z"),
-                second.format("%:z"),
+                "happens twice in {zone}, as the clocks go back; \
+                 add `{first}` for the first or `{second}` for the second"
             )),
             LocalResult::None => Err(format!("does not exist in {zone}, as the clocks go forward")),
         }

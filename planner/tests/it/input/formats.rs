@@ -155,3 +155,21 @@ fn a_request_that_is_written_reads_back_equal() {
         assert_eq!(body.to_request(None, Time::EPOCH).unwrap(), request);
     }
 }
+
+#[test]
+fn a_series_is_read_and_written_with_its_zone_skips_and_end() {
+    for (typed, rule) in [("rrule:freq=weekly;count=8", "FREQ=WEEKLY;COUNT=8"), ("6 hours", "6h")] {
+        let text = format!(
+            "{{repeat: '{typed}', timezone: Asia/Tokyo, arrival: 2030-03-01 09:00, \
+             deadline: 2030-03-01 11:00, skip: [2030-03-08 09:00], {STAGES}}}"
+        );
+        let mut definition = read("a.yaml", text).remove(0).definition;
+        let series = definition.repeat.as_mut().unwrap();
+        assert_eq!((&*series.rule.to_string(), series.timezone), (rule, Some(Tz::Asia__Tokyo)));
+        assert_eq!(series.skip, [utc("2030-03-08T00:00:00Z")].into());
+
+        **series = series.ending_before(utc("2030-04-01T00:00:00.5Z"));
+        let json = serde_json::to_vec(&RequestBody::from(&definition)).unwrap();
+        assert_eq!(RequestBody::read_json(&json, None, present()).unwrap().definition, definition);
+    }
+}

@@ -1,0 +1,5 @@
+//! The store's integration tests, in one binary.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod recurrence;
