@@ -44,9 +44,27 @@ impl Source {
         Ok(source)
     }
 
-    pub fn error(&self, Fault { place, invalid }: Fault) -> InputError {
-        InputError { file: self.name.clone(), position: place.position(&self.text), invalid }
+    pub fn error(&self, Fault { place, mut invalid }: Fault) -> InputError {
+        let position = place.position(&self.text);
+        let line =
+            position.and_then(|at| self.text.lines().nth((at.line as usize).saturating_sub(1)));
+        if invalid.path.is_empty()
+            && let Some(trace) = line.and_then(trace_of_pasting)
+        {
+            invalid.problem += &format!(" (this line holds {trace})");
+        }
+        InputError { file: self.name.clone(), position, invalid }
     }
+}
+
+/// What text picks up in a web page or a word processor, and parsers trip over without naming.
+fn trace_of_pasting(line: &str) -> Option<&'static str> {
+    let traces = [
+        (line.starts_with("```"), "a Markdown fence"),
+        (line.contains('\u{a0}'), "a no-break space"),
+        (line.contains(['\u{201c}', '\u{201d}']), "curly quotes"),
+    ];
+    traces.into_iter().find_map(|(is_there, trace)| is_there.then_some(trace))
 }
 
 impl std::fmt::Debug for Source {

@@ -132,7 +132,7 @@ impl<'a> Reader<'a> {
         let node = Node { place, value };
         if anchor != 0 {
             let extent = Extent::of(&node);
-            self.copy(extent, place)?;
+            self.copy(extent, depth, place)?;
             self.anchors.insert(anchor, (node.clone(), extent));
         }
         Ok(node)
@@ -142,8 +142,7 @@ impl<'a> Reader<'a> {
         let Some((node, extent)) = self.anchors.get(&anchor).cloned() else {
             return Err(Fault::new(place, "an alias must follow its anchor in the same document"));
         };
-        self.grow(extent.values, depth + extent.depth, place)?;
-        self.copy(extent, place)?;
+        self.copy(extent, depth, place)?;
         Ok(node)
     }
 
@@ -158,7 +157,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn copy(&mut self, extent: Extent, place: Place) -> Result<(), Fault> {
+    fn copy(&mut self, extent: Extent, depth: usize, place: Place) -> Result<(), Fault> {
+        self.grow(extent.values, depth + extent.depth, place)?;
         let left = self.alias_bytes_left.checked_sub(extent.bytes);
         self.alias_bytes_left = left.ok_or_else(|| {
             let limit = limits::ALIAS_GROWTH;

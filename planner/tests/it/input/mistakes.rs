@@ -19,6 +19,8 @@ fn a_mistake_gets_its_place_field_and_cause() {
         ("requests.yaml", "priority: 3", "skip: now", ":29:1: skip: is for a series"),
         ("requests.yaml", "priority: 3", "repeat: 6", ":29:1: repeat: `6` needs a unit"),
         ("requests.yaml", "2030-03-01 16:00", "2030-03-10 02:30\nrepeat: FREQ=DAILY", "arrival: `2030-03-10 02:30` does not exist"),
+        ("requests.toml", "gang = 1", "gang =\u{a0}1", "(this line holds a no-break space)"),
+        ("requests.json", "[", "```json\n[", "(this line holds a Markdown fence)"),
         ("requests.toml", "gang = 1", "gang = -1", ":12:1: stages[0].gang: -1 is too low"),
         ("requests.toml", "gang = 1", "gang = 1\ngang = 2", ":13:1: not valid TOML: duplicate key"),
         ("requests.toml", "\"order\"", "\"odrer\"", ":8:1: interpreter: unknown interpreter `odrer`; did you mean `order`?"),
