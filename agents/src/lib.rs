@@ -1,1 +1,100 @@
-//! Placement agents.
+//! Where to put things: pure functions from a plan, a request and the time to a proposed change.
+//!
+//! Nothing here does I/O or reads a clock, and nothing here changes a plan: a [`Proposal`] takes
+//! effect only through [`InMemoryPlan::commit`], which checks it again.
+
+mod job;
+mod placer;
+mod refusal;
+mod repack;
+mod repair;
+mod stage;
+mod sweep;
+
+use std::sync::Arc;
+
+use resplan_store::{
+    Booking, BookingId, Change, Edit, InMemoryPlan, Interval, Request, Time, View,
+};
+
+use job::Job;
+use placer::Style;
+pub use refusal::{Blocker, Cause, Obstacle, Refusal, Shortage};
+pub use repair::{Eviction, Repair, at_risk, repair};
+
+/// A one-off, or one occurrence of a series, that needs a place.
+///
+/// If the plan has a booking of that name, the ask replaces it: its blocks that have started
+/// stay, and the others do not stand in the way.
+#[derive(Clone, Debug)]
+pub struct Ask {
+    /// What the booking will be called.
+    pub id: BookingId,
+    /// What it needs.
+    pub request: Arc<Request>,
+    /// Where in time it must lie, on the grid.
+    pub window: Interval,
+}
+
+impl From<&Booking> for Ask {
+    fn from(booking: &Booking) -> Self {
+        Self { id: booking.id, request: Arc::clone(&booking.request), window: booking.window }
+    }
+}
+
+/// A place for an [`Ask`], and the moves that make room for it.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    /// The new booking.
+    pub booking: Arc<Booking>,
+    /// Other bookings, in their new places.
+    pub moved: Vec<Arc<Booking>>,
+}
+
+impl Proposal {
+    /// The edits that carry it out.
+    pub fn change(&self) -> Change {
+        self.moved.iter().chain([&self.booking]).cloned().map(Edit::Book).collect()
+    }
+}
+
+/// A way of choosing places. All three share one search.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Agent {
+    /// The earliest fit.
+    Greedy,
+    /// Where there is most room, which levels the load.
+    Aligned,
+    /// The earliest fit; failing that, it moves bookings that have not started.
+    #[default]
+    Repack,
+}
+
+impl Agent {
+    /// All three.
+    pub const EACH: [Self; 3] = [Self::Greedy, Self::Aligned, Self::Repack];
+
+    /// Its name on the command line.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Greedy => "greedy",
+            Self::Aligned => "aligned",
+            Self::Repack => "repack",
+        }
+    }
+
+    /// A place for `ask`, if this agent finds one. [`Refusal::explain`] says why there is none.
+    pub fn propose(self, plan: &InMemoryPlan, ask: &Ask, now: Time) -> Option<Proposal> {
+        let job = Job::new(plan, ask.clone(), now);
+        let mut draft = job.draft(plan, View::REAL);
+        let levelled =
+            (self == Self::Aligned).then(|| placer::find(&mut draft, &job, Style::Level));
+        match levelled.flatten().or_else(|| placer::find(&mut draft, &job, Style::Earliest)) {
+            Some(blocks) => Some(Proposal { booking: job.booking(&blocks), moved: Vec::new() }),
+            None if self == Self::Repack => {
+                repack::make_room(draft, job, &repack::Rules::admission(plan, now))
+            }
+            None => None,
+        }
+    }
+}

@@ -1,15 +1,22 @@
 //! What a reservation plan is.
 
+mod booking;
 mod cluster;
 mod definition;
 mod invalid;
 mod labels;
+mod layout;
+mod ledger;
 pub mod limits;
+mod plan;
 mod recurrence;
+mod request;
 mod resources;
+mod series;
 mod time;
 mod zone;
 
+pub use booking::{Block, Booking, BookingId, ReservationId, Standing};
 pub use cluster::{
     Cluster, Label, NodeGroup, NodeKind, Outage, Percent, Percentages, Queue, Settings,
 };
@@ -17,7 +24,14 @@ pub use definition::{Definition, Interpreter, Stage};
 pub use invalid::{Inside, Invalid, PathSegment};
 pub use labels::{LabelExpression, LabelSet, check_label};
 pub use recurrence::{Recurrence, Rule, Schedule};
+pub use layout::{
+    Choices, Gate, Lane, Layout, Limit, Partition, PartitionId, Pool, PoolId, QueueId,
+};
+pub use ledger::{Account, Draft, View};
+pub use plan::{Change, Edit, InMemoryPlan, InventoryEdit, OutageId, Timeline, Violation};
+pub use request::Request;
 pub use resources::{MEMORY, Quantity, Resources, VCORES};
+pub use series::{Fit, Opening, Series, SeriesSum, Weight, Weights};
 pub use time::{Duration, Interval, Step, Time};
 pub use zone::offsets_of_local;
 

@@ -54,8 +54,15 @@ impl Time {
         utc.with_timezone(&offset).to_rfc3339_opts(SecondsFormat::AutoSi, true)
     }
 
-    fn clamped(millis: i64) -> Self {
+    #[inline]
+    pub(crate) fn clamped(millis: i64) -> Self {
         Self(millis.clamp(Self::MIN.0, Self::MAX.0))
+    }
+
+    /// The inverse of [`Time::millis`].
+    #[inline]
+    pub(crate) const fn stored(millis: i64) -> Self {
+        Self(millis)
     }
 }
 
@@ -222,6 +229,7 @@ impl Interval {
     }
 
     /// From `start`, for `length`.
+    #[inline]
     pub fn lasting(start: Time, length: Duration) -> Self {
         Self::new(start, start + length)
     }
@@ -237,11 +245,13 @@ impl Interval {
     }
 
     /// How long it lasts.
+    #[inline]
     pub fn length(self) -> Duration {
         self.end - self.start
     }
 
     /// Whether it holds no instant.
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.start >= self.end
     }
@@ -257,18 +267,35 @@ impl Interval {
     }
 
     /// Whether the two share an instant.
+    #[inline]
     pub fn overlaps(self, other: Self) -> bool {
         !self.intersection(other).is_empty()
     }
 
     /// The instants that the two share.
+    #[inline]
     pub fn intersection(self, other: Self) -> Self {
         Self::new(self.start.max(other.start), self.end.min(other.end))
     }
 
     /// The shortest interval that covers both.
+    #[inline]
     pub fn hull(self, other: Self) -> Self {
         Self::new(self.start.min(other.start), self.end.max(other.end))
+    }
+
+    /// The instants of all `intervals`, as intervals that are in order and do not touch.
+    pub fn union(intervals: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut union: Vec<_> = intervals.into_iter().filter(|part| !part.is_empty()).collect();
+        union.sort_unstable();
+        union.dedup_by(|later, kept| {
+            let touches = later.start <= kept.end;
+            if touches {
+                *kept = kept.hull(*later);
+            }
+            touches
+        });
+        union
     }
 }
 

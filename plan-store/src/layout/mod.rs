@@ -1,0 +1,309 @@
+//! The shape of a cluster: its pools, partitions and queues, and what a container weighs on.
+
+mod choices;
+mod packing;
+mod queues;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+
+pub use choices::{Choices, Gate, Lane};
+use packing::Packing;
+pub use queues::Limit;
+
+use crate::invalid::at_most;
+use crate::series::{Series, SeriesSum, Weight, Weights};
+use crate::{
+    Interval, Invalid, Label, LabelExpression, LabelSet, MEMORY, Name, NodeKind, Percent, Queue,
+    Resources, Settings, VCORES, limits,
+};
+
+macro_rules! index_type {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        ///
+        /// It means something only to the plan that gave it out and to that plan's clones.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(u32);
+
+        impl $name {
+            /// Its position in the layout's list.
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+
+index_type!(/** Names a [`Pool`]. */ PoolId);
+index_type!(/** Names a [`Partition`]. */ PartitionId);
+index_type!(/** Names a [`Queue`]. */ QueueId);
+
+/// The nodes of one partition that have one size. Blocks are booked in pools.
+#[derive(Clone, Debug)]
+pub struct Pool {
+    /// Its name.
+    pub id: PoolId,
+    /// The labels and size of each of its nodes.
+    pub kind: NodeKind,
+    /// Its partition.
+    pub partition: PartitionId,
+    /// How many nodes it has, outages aside. A pool outlives its last node.
+    pub nodes: i64,
+    /// How many are up, over time, in one column.
+    pub up: Series,
+    /// The derived columns of its ledger, which follow those of the resources.
+    packings: Vec<Packing>,
+}
+
+/// The nodes that carry one set of labels.
+#[derive(Clone, Debug)]
+pub struct Partition {
+    /// Its name.
+    pub id: PartitionId,
+    /// The labels.
+    pub labels: LabelSet,
+    /// Its nodes, by size.
+    pub pools: Vec<PoolId>,
+    /// By queue.
+    terms: Arc<[queues::Terms]>,
+}
+
+impl Partition {
+    /// The share of `queue`; see [`Queue::share`].
+    pub fn share(&self, queue: QueueId) -> Option<Percent> {
+        self.terms.get(queue.index())?.share
+    }
+
+    /// The limits that a booking of `queue` here counts against.
+    pub fn limits(&self, queue: QueueId) -> &[Limit] {
+        self.terms.get(queue.index()).map_or(&[], |terms| &terms.limits)
+    }
+}
+
+/// What the cluster consists of. Pools, partitions and resources are only ever added.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    settings: Settings,
+    pub(crate) labels: BTreeMap<Name, Label>,
+    /// Whether nodes may carry only labels that are already known.
+    pub(crate) labels_are_fixed: bool,
+    resources: Vec<Name>,
+    queues: Arc<[Queue]>,
+    queue_ids: Arc<FxHashMap<Name, QueueId>>,
+    pub(crate) pools: Vec<Pool>,
+    pool_ids: imbl::HashMap<NodeKind, PoolId>,
+    partitions: Vec<Partition>,
+    partition_ids: imbl::HashMap<LabelSet, PartitionId>,
+    pub(crate) choices: choices::Cache,
+}
+
+impl Layout {
+    pub(crate) fn new(
+        settings: Settings,
+        labels: Option<&BTreeMap<Name, Label>>,
+        queues: &[Queue],
+    ) -> Self {
+        let queues: Arc<[Queue]> = if queues.is_empty() {
+            [Queue::unlimited(Queue::DEFAULT_NAME)].into()
+        } else {
+            queues.into()
+        };
+        let ids = queues.iter().zip(0..).map(|(queue, index)| (queue.name.clone(), QueueId(index)));
+        Self {
+            settings,
+            labels: labels.cloned().unwrap_or_default(),
+            labels_are_fixed: labels.is_some(),
+            resources: vec![MEMORY.into(), VCORES.into()],
+            queue_ids: Arc::new(ids.collect()),
+            queues,
+            pools: Vec::new(),
+            pool_ids: imbl::HashMap::new(),
+            partitions: Vec::new(),
+            partition_ids: imbl::HashMap::new(),
+            choices: choices::Cache::default(),
+        }
+    }
+
+    /// What holds for the whole plan.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Every label that is declared or that a node has carried.
+    pub fn labels(&self) -> &BTreeMap<Name, Label> {
+        &self.labels
+    }
+
+    /// The kinds of resource, in the order of the columns of every series.
+    pub fn resources(&self) -> &[Name] {
+        &self.resources
+    }
+
+    /// The queues, in the order of their ids.
+    pub fn queues(&self) -> &[Queue] {
+        &self.queues
+    }
+
+    /// The queue of that name.
+    pub fn queue_id(&self, name: &str) -> Option<QueueId> {
+        self.queue_ids.get(name).copied()
+    }
+
+    /// The pools, in the order of their ids.
+    pub fn pools(&self) -> &[Pool] {
+        &self.pools
+    }
+
+    /// The pool of nodes of that kind.
+    pub fn pool_id(&self, kind: &NodeKind) -> Option<PoolId> {
+        self.pool_ids.get(kind).copied()
+    }
+
+    /// The partitions, in the order of their ids.
+    pub fn partitions(&self) -> &[Partition] {
+        &self.partitions
+    }
+
+    /// The partitions that `labels` matches, as a set of their indices.
+    pub fn matching(&self, labels: &LabelExpression) -> FixedBitSet {
+        let mut set = FixedBitSet::with_capacity(self.partitions.len());
+        set.extend(
+            self.partitions.iter().filter(|p| labels.matches(&p.labels)).map(|p| p.id.index()),
+        );
+        set
+    }
+
+    /// The pools of the partitions that `labels` matches.
+    pub fn pools_matching(
+        &self,
+        labels: &LabelExpression,
+    ) -> impl Iterator<Item = &Pool> + use<'_> {
+        let matching = self.matching(labels);
+        self.pools.iter().filter(move |pool| matching.contains(pool.partition.index()))
+    }
+
+    /// The amount of each resource on all nodes, outages aside.
+    pub fn totals(&self) -> Vec<i64> {
+        let total = |name: &Name| {
+            let amounts = self
+                .pools
+                .iter()
+                .map(|pool| pool.kind.resources.get(name).saturating_mul(pool.nodes));
+            amounts.fold(0, i64::saturating_add)
+        };
+        self.resources.iter().map(total).collect()
+    }
+
+    /// Checks that `labels` names only known labels.
+    pub fn check_labels(&self, labels: &LabelExpression) -> Result<(), Invalid> {
+        labels
+            .find_label(|label| !self.labels.contains_key(label))
+            .map_or(Ok(()), |label| Err(self.unknown_label(label)))
+    }
+
+    pub(crate) fn unknown_label(&self, label: &str) -> Invalid {
+        Invalid::unknown(
+            "label",
+            label,
+            self.labels.keys().map(Name::as_str).chain(["ALL", "NO_LABEL"]),
+        )
+    }
+
+    /// `size` on the resource columns. Resources that the cluster lacks are left out.
+    pub fn weights(&self, size: &Resources) -> Weights {
+        let column = |name| self.resources.iter().position(|known| known == name);
+        size.iter()
+            .filter_map(|(name, amount)| Some(Weight { column: column(name)?, amount }))
+            .collect()
+    }
+
+    /// Extends a container's `weights` to the derived columns of `pool`.
+    pub(crate) fn weights_in(&self, pool: &Pool, weights: &Weights) -> Weights {
+        let mut extended = Weights::from_slice(weights);
+        for (packing, column) in pool.packings.iter().zip(self.resources.len()..) {
+            let Some(own) = weights.iter().find(|weight| weight.column == packing.resource) else {
+                continue;
+            };
+            let amount =
+                packing.weigh(own.amount, pool.kind.resources.get(&self.resources[own.column]));
+            if amount > 0 {
+                extended.push(Weight { column, amount });
+            }
+        }
+        extended
+    }
+
+    /// What the nodes of `pool` that are up offer, on every column of its ledger.
+    pub(crate) fn capacity_of(&self, pool: &Pool) -> Series {
+        let mut row = self.node_row(pool);
+        row.extend(pool.packings.iter().map(|packing| packing.per_node()));
+        let mut sum = SeriesSum::new(row.len());
+        for (span, up) in pool.up.runs(Interval::ALWAYS) {
+            row.iter()
+                .enumerate()
+                .for_each(|(column, amount)| sum.add(span, column, amount * up[0]));
+        }
+        sum.build()
+    }
+
+    fn node_row(&self, pool: &Pool) -> Vec<i64> {
+        self.resources.iter().map(|name| pool.kind.resources.get(name)).collect()
+    }
+
+    /// The derived columns that `pool` lacks for `size`. On a lone node the totals are exact.
+    pub(crate) fn missing_packings(&self, pool: &Pool, size: &Resources) -> Vec<Packing> {
+        if pool.nodes < 2 {
+            return Vec::new();
+        }
+        let mut missing = Packing::needed_by(&self.weights(size), &self.node_row(pool));
+        missing.retain(|packing| !pool.packings.contains(packing));
+        missing.dedup();
+        missing
+    }
+
+    pub(crate) fn add_packings(&mut self, pool: PoolId, packings: Vec<Packing>) {
+        self.pools[pool.index()].packings.extend(packings);
+        self.choices = choices::Cache::default();
+    }
+
+    /// The pool of nodes of `kind`, which is added, with no nodes, if it is new.
+    pub(crate) fn add_pool(&mut self, kind: &NodeKind) -> Result<PoolId, Invalid> {
+        if let Some(id) = self.pool_id(kind) {
+            return Ok(id);
+        }
+        for (name, _) in kind.resources.iter() {
+            if !self.resources.contains(name) {
+                at_most(self.resources.len() + 1, limits::RESOURCE_KINDS, "kinds of resource")?;
+                self.resources.push(name.clone());
+            }
+        }
+        let (id, partition) = (PoolId(self.pools.len() as u32), self.add_partition(&kind.labels));
+        self.partitions[partition.index()].pools.push(id);
+        let (up, packings) = (Series::zero(1), Vec::new());
+        self.pools.push(Pool { id, kind: kind.clone(), partition, nodes: 0, up, packings });
+        self.pool_ids.insert(kind.clone(), id);
+        Ok(id)
+    }
+
+    fn add_partition(&mut self, labels: &LabelSet) -> PartitionId {
+        *self.partition_ids.entry(labels.clone()).or_insert_with(|| {
+            let id = PartitionId(self.partitions.len() as u32);
+            let terms = self
+                .queues
+                .iter()
+                .zip(0..)
+                .map(|(queue, index)| queues::Terms::new(queue, QueueId(index), labels, id));
+            self.partitions.push(Partition {
+                id,
+                labels: labels.clone(),
+                pools: Vec::new(),
+                terms: terms.collect(),
+            });
+            id
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! Trying changes without making them.
+
+use rustc_hash::FxHashMap;
+
+use super::{Account, each_charge};
+use crate::series::{Fit, Opening, Series, Weight};
+use crate::{Block, InMemoryPlan, Interval, Limit, Name, PoolId, Request, Time};
+
+/// Which of the things that stand in a request's way a [`Draft`] sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct View {
+    /// What is already booked.
+    pub bookings: bool,
+    /// Queue shares and user limits.
+    pub policy: bool,
+}
+
+impl View {
+    /// The plan as it is.
+    pub const REAL: Self = Self { bookings: true, policy: true };
+
+    #[inline]
+    fn free<'a>(self, plan: &'a InMemoryPlan, account: Account, user: &str) -> Option<&'a Series> {
+        let ledger = plan.ledger();
+        if self.bookings { ledger.free(account, user) } else { ledger.allowance(account) }
+    }
+}
+
+/// A plan's free room, with blocks held and released on top of it.
+///
+/// It copies only the pages that it writes to. Clone it to keep a point to go back to.
+#[derive(Clone, Debug)]
+pub struct Draft<'a> {
+    plan: &'a InMemoryPlan,
+    view: View,
+    pools: FxHashMap<PoolId, Series>,
+    limits: FxHashMap<(Limit, Name), Series>,
+}
+
+impl<'a> Draft<'a> {
+    /// A draft of `plan` as seen in `view`.
+    pub fn new(plan: &'a InMemoryPlan, view: View) -> Self {
+        Self { plan, view, pools: FxHashMap::default(), limits: FxHashMap::default() }
+    }
+
+    /// The plan underneath.
+    pub fn plan(&self) -> &'a InMemoryPlan {
+        self.plan
+    }
+
+    /// What it sees.
+    pub fn view(&self) -> View {
+        self.view
+    }
+
+    /// What `account` has free for `user`.
+    #[inline]
+    pub fn free(&self, account: Account, user: &str) -> Option<&Series> {
+        let written = match account {
+            Account::Pool(pool) => self.pools.get(&pool),
+            Account::Limit(limit) => self.limits.get(&(limit, limit.holder(user).into())),
+        };
+        written.or_else(|| self.view.free(self.plan, account, user))
+    }
+
+    /// The first opening that `account` has for `user`'s containers, with the `weights` that this
+    /// plan's [`Choices`](crate::Choices) give for it.
+    #[inline]
+    pub fn opening(&self, account: Account, user: &str, weights: &[Weight], fit: Fit) -> Opening {
+        let layout = self.plan.layout();
+        match (account, self.free(account, user)) {
+            (Account::Pool(_), Some(free)) => free.opening(weights, fit),
+            (Account::Limit(limit), Some(free)) if self.view.policy => {
+                match layout.window_of(limit) {
+                    Some(window) => {
+                        free.sliding_opening(weights, fit, window, layout.settings().step)
+                    }
+                    None => free.opening(weights, fit),
+                }
+            }
+            (_, Some(_)) => Opening { start: fit.from, count: fit.most, rises: Time::MAX },
+            (_, None) => Opening::none_before(Time::MAX),
+        }
+    }
+
+    /// Takes the room for `blocks`, whether or not it is there.
+    pub fn hold(&mut self, request: &Request, blocks: &[Block]) {
+        self.add(request, blocks, -1);
+    }
+
+    /// Takes the room for `blocks` if all of it is there, and says whether it was.
+    pub fn try_hold(&mut self, request: &Request, blocks: &[Block]) -> bool {
+        let fits = self.add(request, blocks, -1) || self.shortfall(request, blocks).is_none();
+        if !fits {
+            self.release(request, blocks);
+        }
+        fits
+    }
+
+    /// Gives back the room of `blocks`.
+    pub fn release(&mut self, request: &Request, blocks: &[Block]) {
+        self.add(request, blocks, 1);
+    }
+
+    /// An account that is overdrawn where `blocks`, which are held, weigh on it; and when.
+    pub fn shortfall(&self, request: &Request, blocks: &[Block]) -> Option<(Account, Interval)> {
+        let (layout, mut found) = (self.plan.layout(), None);
+        each_charge(layout, request, blocks, |block, account, weights| {
+            let counts =
+                found.is_none() && (self.view.policy || matches!(account, Account::Pool(_)));
+            let Some(free) = counts.then(|| self.free(account, &request.user)).flatten() else {
+                return;
+            };
+            let during = match account.window(layout) {
+                None => {
+                    let mut rows = free
+                        .rows_from(block.span.start)
+                        .take_while(|(span, _)| span.start < block.span.end);
+                    let short =
+                        rows.find(|(_, row)| weights.iter().any(|weight| row[weight.column] < 0));
+                    short.map(|(span, _)| span.intersection(block.span))
+                }
+                Some(window) => {
+                    let starts = Interval::new(block.span.start - window, block.span.end);
+                    let short = weights.iter().find_map(|weight| {
+                        free.overdrawn_windows(weight.column, starts, window).next()
+                    });
+                    short.map(|starts| Interval::lasting(starts.start, window))
+                }
+            };
+            found = during.map(|during| (account, during));
+        });
+        found
+    }
+
+    /// Returns true if it plainly overdrew nothing.
+    fn add(&mut self, request: &Request, blocks: &[Block], sign: i64) -> bool {
+        let (layout, mut clear) = (self.plan.layout(), true);
+        each_charge(layout, request, blocks, |block, account, weights| {
+            let (plan, view) = (self.plan, self.view);
+            let copy = || {
+                view.free(plan, account, &request.user)
+                    .cloned()
+                    .unwrap_or_else(|| Series::zero(layout.resources().len()))
+            };
+            let free = match account {
+                Account::Pool(pool) => self.pools.entry(pool).or_insert_with(copy),
+                Account::Limit(limit) => self
+                    .limits
+                    .entry((limit, limit.holder(&request.user).into()))
+                    .or_insert_with(copy),
+            };
+            let lowest = free.add(block.span, weights, sign * i64::from(block.containers));
+            clear &= lowest >= 0 && account.window(layout).is_none();
+        });
+        clear
+    }
+}

@@ -1,0 +1,133 @@
+//! The plan: a cluster, and everything that is booked on it.
+
+mod commit;
+mod index;
+mod inventory;
+mod query;
+mod shape;
+
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use smallvec::SmallVec;
+
+pub use commit::{Change, Edit, Violation};
+use index::SpanIndex;
+pub use inventory::{InventoryEdit, OutageId};
+pub use query::Timeline;
+
+use crate::ledger::{Account, Ledger, PoolBook, each_charge};
+use crate::series::SeriesSum;
+use crate::{
+    Block, Booking, BookingId, Definition, Interval, Invalid, Layout, PoolId, Request, Resources,
+};
+
+/// Every booking of a cluster, with the room that is left in each pool and under each limit.
+///
+/// A clone is a snapshot: it costs a few pointers, and later changes to either side copy only
+/// what they touch.
+#[derive(Clone, Debug)]
+pub struct InMemoryPlan {
+    layout: Arc<Layout>,
+    inventory: inventory::Inventory,
+    ledger: Ledger,
+    /// The container sizes that every pool has the derived dimensions for.
+    sizes: imbl::OrdSet<Resources>,
+    bookings: OrdMap<BookingId, Arc<Booking>>,
+    /// By pool.
+    indexes: Arc<Vec<SpanIndex>>,
+}
+
+impl InMemoryPlan {
+    /// The cluster's pools, partitions and queues.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Checks `definition` against the cluster, and readies the ledger for its container sizes.
+    /// It books nothing.
+    pub fn prepare(&mut self, definition: Definition) -> Result<Arc<Request>, Invalid> {
+        let request = Request::new(definition, &self.layout)?;
+        self.learn_sizes(&request);
+        Ok(Arc::new(request))
+    }
+
+    fn learn_sizes(&mut self, request: &Request) {
+        for stage in &request.stages {
+            if !self.sizes.contains(&stage.resources) {
+                self.sizes.insert(stage.resources.clone());
+                let pools: Vec<_> = self.layout.pools().iter().map(|pool| pool.id).collect();
+                pools.into_iter().for_each(|pool| self.add_packings(pool, [&stage.resources]));
+            }
+        }
+    }
+
+    fn add_packings<'a>(&mut self, pool: PoolId, sizes: impl IntoIterator<Item = &'a Resources>) {
+        let mut widened = false;
+        for size in sizes {
+            let missing = self.layout.missing_packings(&self.layout.pools()[pool.index()], size);
+            if !missing.is_empty() {
+                Arc::make_mut(&mut self.layout).add_packings(pool, missing);
+                widened = true;
+            }
+        }
+        if widened {
+            self.recount(pool);
+        }
+    }
+
+    /// Works out the ledger of `pool` afresh, since its columns have changed.
+    fn recount(&mut self, pool: PoolId) {
+        let capacity = self.layout.capacity_of(&self.layout.pools()[pool.index()]);
+        let mut free = SeriesSum::new(capacity.width());
+        free.add_series(&capacity, Interval::ALWAYS, |amount| amount);
+        for booking in self.indexes[pool.index()].overlapping(Interval::ALWAYS) {
+            each_charge(
+                &self.layout,
+                &booking.request,
+                booking.blocks(),
+                |block, account, weights| {
+                    if account == Account::Pool(pool) {
+                        free.add_weights(block.span, weights, -i64::from(block.containers));
+                    }
+                },
+            );
+        }
+        Arc::make_mut(&mut self.ledger.pools)[pool.index()] =
+            PoolBook { capacity, free: free.build() };
+    }
+
+    /// Replaces the booking of that name in the table and the indexes, but not in the ledger.
+    fn file(&mut self, id: BookingId, new: Option<&Arc<Booking>>) {
+        let old = match new {
+            Some(booking) => self.bookings.insert(id, Arc::clone(booking)),
+            None => self.bookings.remove(&id),
+        };
+        let indexes = Arc::make_mut(&mut self.indexes);
+        for (pool, span) in old.iter().flat_map(|old| spans_by_pool(old.blocks())) {
+            indexes[pool.index()].remove(span, id);
+        }
+        if let Some(booking) = new {
+            for (pool, span) in spans_by_pool(booking.blocks()) {
+                indexes[pool.index()].insert(span, booking);
+            }
+        }
+    }
+}
+
+fn spans_by_pool(blocks: &[Block]) -> SmallVec<[(PoolId, Interval); 4]> {
+    let mut spans: SmallVec<[_; 4]> = blocks.iter().map(|block| (block.pool, block.span)).collect();
+    spans.sort_unstable();
+    spans.dedup_by(|later, kept| {
+        let same_pool = later.0 == kept.0;
+        if same_pool {
+            kept.1 = kept.1.hull(later.1);
+        }
+        same_pool
+    });
+    spans
+}

@@ -1,0 +1,176 @@
+//! Reading a plan. Every query takes its labels explicitly.
+
+use std::sync::Arc;
+
+use super::InMemoryPlan;
+use crate::ledger::PoolBook;
+use crate::series::{Series, SeriesSum};
+use crate::{Booking, BookingId, Interval, LabelExpression, Name, PoolId, ReservationId, Time};
+
+/// Amounts of named resources over a range of time.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Timeline {
+    resources: Vec<Name>,
+    range: Interval,
+    series: Series,
+}
+
+impl Timeline {
+    /// The name of each column.
+    pub fn resources(&self) -> &[Name] {
+        &self.resources
+    }
+
+    /// The stretches over which nothing changes, with a column for each resource.
+    pub fn runs(&self) -> impl Iterator<Item = (Interval, &[i64])> {
+        self.series.runs(self.range)
+    }
+
+    /// The amount of `resource` at `time`; zero outside the range.
+    pub fn amount(&self, resource: &str, time: Time) -> i64 {
+        let column = self.resources.iter().position(|name| name == resource);
+        column.and_then(|column| self.series.at(time).get(column).copied()).unwrap_or(0)
+    }
+}
+
+impl InMemoryPlan {
+    /// The booking of that name.
+    pub fn booking(&self, id: BookingId) -> Option<&Arc<Booking>> {
+        self.bookings.get(&id)
+    }
+
+    /// Every booking, by name.
+    pub fn bookings(&self) -> impl ExactSizeIterator<Item = &Arc<Booking>> {
+        self.bookings.values()
+    }
+
+    /// The bookings of one reservation, in the order of their occurrences.
+    pub fn bookings_of(&self, id: ReservationId) -> impl DoubleEndedIterator<Item = &Arc<Booking>> {
+        self.bookings
+            .range(BookingId::once(id)..=BookingId::occurring(id, Time::MAX))
+            .map(|(_, booking)| booking)
+    }
+
+    /// The bookings that hold something of `pool` during `range`, in no useful order.
+    pub fn bookings_in(
+        &self,
+        pool: PoolId,
+        range: Interval,
+    ) -> impl Iterator<Item = &Arc<Booking>> {
+        let spanning = self
+            .indexes
+            .get(pool.index())
+            .into_iter()
+            .flat_map(move |index| index.overlapping(range));
+        spanning.filter(move |booking| {
+            booking.blocks().iter().any(|block| block.pool == pool && block.span.overlaps(range))
+        })
+    }
+
+    /// The bookings that hold something under `labels` during `range`, by name.
+    pub fn overlapping(&self, labels: &LabelExpression, range: Interval) -> Vec<&Arc<Booking>> {
+        let pools = self.layout.pools_matching(labels);
+        let mut found: Vec<_> = pools.flat_map(|pool| self.bookings_in(pool.id, range)).collect();
+        found.sort_unstable_by_key(|booking| booking.id);
+        found.dedup_by_key(|booking| booking.id);
+        found
+    }
+
+    /// The bookings that hold something under `labels` at `time`, by name.
+    pub fn active_at(&self, labels: &LabelExpression, time: Time) -> Vec<&Arc<Booking>> {
+        self.overlapping(labels, Interval::at(time))
+    }
+
+    /// What the nodes under `labels` offer, outages taken off.
+    pub fn capacity(&self, labels: &LabelExpression, range: Interval) -> Timeline {
+        self.sum_pools(labels, range, |book, sum| {
+            sum.add_series(&book.capacity, range, |amount| amount)
+        })
+    }
+
+    /// What is not booked under `labels`; negative where lost capacity has left it overbooked.
+    pub fn available(&self, labels: &LabelExpression, range: Interval) -> Timeline {
+        self.sum_pools(labels, range, |book, sum| {
+            sum.add_series(&book.free, range, |amount| amount)
+        })
+    }
+
+    /// What is booked under `labels`.
+    pub fn committed(&self, labels: &LabelExpression, range: Interval) -> Timeline {
+        self.sum_pools(labels, range, |book, sum| {
+            sum.add_series(&book.capacity, range, |amount| amount);
+            sum.add_series(&book.free, range, |amount| -amount);
+        })
+    }
+
+    /// What `user` holds under `labels`, in all queues.
+    pub fn used_by(&self, user: &str, labels: &LabelExpression, range: Interval) -> Timeline {
+        let bookings = self.overlapping(labels, range);
+        self.held_by(
+            bookings
+                .into_iter()
+                .map(|booking| &**booking)
+                .filter(|booking| booking.request.user == user),
+            labels,
+            range,
+        )
+    }
+
+    /// What `bookings` hold under `labels`, in total.
+    pub fn held_by<'a>(
+        &self,
+        bookings: impl IntoIterator<Item = &'a Booking>,
+        labels: &LabelExpression,
+        range: Interval,
+    ) -> Timeline {
+        let (layout, matching) = (&self.layout, self.layout.matching(labels));
+        let mut sum = SeriesSum::new(layout.resources().len());
+        for booking in bookings {
+            for block in booking.blocks() {
+                let pool = layout
+                    .pools()
+                    .get(block.pool.index())
+                    .filter(|pool| matching.contains(pool.partition.index()));
+                if let Some(stage) = pool.and(booking.request.stages.get(block.stage)) {
+                    sum.add_weights(
+                        block.span.intersection(range),
+                        &layout.weights(&stage.resources),
+                        block.containers.into(),
+                    );
+                }
+            }
+        }
+        Timeline { resources: layout.resources().to_vec(), range, series: sum.build() }
+    }
+
+    /// Where and when, from `from` on, more is booked than the nodes hold; earliest first.
+    pub fn shortages(&self, from: Time) -> Vec<(Interval, PoolId)> {
+        let mut shortages = Vec::new();
+        for (pool, book) in self.layout.pools().iter().zip(&*self.ledger.pools) {
+            let short = book
+                .free
+                .runs(Interval::since(from))
+                .filter(|(_, row)| row.iter().any(|&free| free < 0));
+            shortages.extend(
+                Interval::union(short.map(|(span, _)| span))
+                    .into_iter()
+                    .map(|span| (span, pool.id)),
+            );
+        }
+        shortages.sort_unstable();
+        shortages
+    }
+
+    fn sum_pools(
+        &self,
+        labels: &LabelExpression,
+        range: Interval,
+        add: impl Fn(&PoolBook, &mut SeriesSum),
+    ) -> Timeline {
+        let mut sum = SeriesSum::new(self.layout.resources().len());
+        self.layout
+            .pools_matching(labels)
+            .for_each(|pool| add(&self.ledger.pools[pool.id.index()], &mut sum));
+        Timeline { resources: self.layout.resources().to_vec(), range, series: sum.build() }
+    }
+}
