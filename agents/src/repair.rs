@@ -28,7 +28,7 @@ pub struct Repair {
 }
 
 /// A booking that lost its place, and the shortage that took it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Eviction {
     /// What is left of it: the part that has run.
     pub booking: Arc<Booking>,

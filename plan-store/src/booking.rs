@@ -41,6 +41,18 @@ impl BookingId {
     }
 }
 
+/// A series, and how much of it has been turned into bookings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recurring {
+    /// Its name.
+    pub id: ReservationId,
+    /// What each occurrence asks for, and when.
+    pub request: Arc<Request>,
+    /// The occurrences whose windows start in these ranges have bookings, or had until they were
+    /// over. In order, and apart.
+    pub expanded: Vec<Interval>,
+}
+
 /// Containers of one stage that run side by side in one pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Block {

@@ -16,19 +16,19 @@ mod series;
 mod time;
 mod zone;
 
-pub use booking::{Block, Booking, BookingId, ReservationId, Standing};
+pub use booking::{Block, Booking, BookingId, Recurring, ReservationId, Standing};
 pub use cluster::{
     Cluster, Label, NodeGroup, NodeKind, Outage, Percent, Percentages, Queue, Settings,
 };
 pub use definition::{Definition, Interpreter, Stage};
 pub use invalid::{Inside, Invalid, PathSegment};
 pub use labels::{LabelExpression, LabelSet, check_label};
-pub use recurrence::{Recurrence, Rule, Schedule};
 pub use layout::{
     Choices, Gate, Lane, Layout, Limit, Partition, PartitionId, Pool, PoolId, QueueId,
 };
 pub use ledger::{Account, Draft, View};
 pub use plan::{Change, Edit, InMemoryPlan, InventoryEdit, OutageId, Timeline, Violation};
+pub use recurrence::{Recurrence, Rule, Schedule};
 pub use request::Request;
 pub use resources::{MEMORY, Quantity, Resources, VCORES};
 pub use series::{Fit, Opening, Series, SeriesSum, Weight, Weights};

@@ -284,6 +284,16 @@ impl Interval {
         Self::new(self.start.min(other.start), self.end.max(other.end))
     }
 
+    /// The parts of it that lie in none of `taken`, which are in order and apart.
+    pub fn without(self, taken: &[Self]) -> impl Iterator<Item = Self> {
+        let taken = &taken[taken.partition_point(|part| part.end <= self.start)..];
+        let starts = std::iter::once(self.start).chain(taken.iter().map(|part| part.end));
+        let ends = taken.iter().map(|part| part.start).chain([self.end]);
+        let gaps = starts.zip(ends).take_while(move |(start, _)| *start < self.end);
+        gaps.map(move |(start, end)| Self::new(start, end.min(self.end)))
+            .filter(|gap| !gap.is_empty())
+    }
+
     /// The instants of all `intervals`, as intervals that are in order and do not touch.
     pub fn union(intervals: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut union: Vec<_> = intervals.into_iter().filter(|part| !part.is_empty()).collect();

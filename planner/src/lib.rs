@@ -1,3 +1,6 @@
 //! The reservation system.
 
 pub mod input;
+pub mod outcome;
+pub mod replay;
+pub mod system;

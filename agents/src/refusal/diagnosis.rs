@@ -4,20 +4,16 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use resplan_store::{
-    Account, Block, Booking, Draft, Fit, Gate, InMemoryPlan, Interpreter, Interval, Lane, Layout,
-    Name, Pool, Stage, Time, View, Weight, limits,
+    Account, Block, InMemoryPlan, Interpreter, Interval, Layout, Name, Pool, Stage, Time, View,
 };
 
-use super::{Blocker, Cause, Obstacle, Refusal, Shortage};
+use super::scene::Scene;
+use super::{Cause, Obstacle, Refusal};
 use crate::Ask;
 use crate::job::Job;
 use crate::placer::{Placer, Stuck, Style};
 use crate::stage::by_partition;
 use crate::sweep::Sweep;
-
-const BLOCKERS: usize = 3;
-/// Blockers are looked for in no more pools than this.
-const SEARCHED_POOLS: usize = 16;
 
 impl Refusal {
     /// Why `ask` has no place in `plan` as it stands; `None` if it has one.
@@ -42,6 +38,49 @@ impl Refusal {
         let mut job = job;
         job.first_alternative = possible;
         contention(plan, &job, now)
+    }
+
+    /// Why `ask` cannot have exactly these `blocks`; `None` if it can.
+    pub fn explain_in_place(
+        plan: &InMemoryPlan,
+        ask: &Ask,
+        blocks: &[Block],
+        now: Time,
+    ) -> Option<Self> {
+        let job = Job::new(plan, ask.clone(), Time::MIN);
+        let mut draft = job.draft(plan, View::REAL);
+        let ahead =
+            |block: &Block| Block { span: block.span.intersection(Interval::since(now)), ..*block };
+        draft.hold(&ask.request, blocks);
+        let short = |block: &Block| Some((*block, draft.shortfall(&ask.request, &[ahead(block)])?));
+        let (block, (account, during)) =
+            blocks.iter().filter(|block| block.span.end > now).find_map(short)?;
+        draft.release(&ask.request, &[block]);
+
+        let choices = &job.stages[block.stage].choices;
+        let lanes: Vec<_> = choices.lanes.iter().filter(|lane| lane.pool == block.pool).collect();
+        let gate = choices.gates.iter().find(|gate| Account::Limit(gate.limit) == account);
+        let during =
+            if during.overlaps(block.span) { during.intersection(block.span) } else { block.span };
+        let scene = Scene {
+            draft: &draft,
+            job: &job,
+            stage: &ask.request.stages[block.stage],
+            during,
+            lanes,
+        };
+        let room = match gate {
+            Some(gate) => scene.room(account, &gate.weights, gate.most),
+            None => {
+                scene.lanes.iter().map(|lane| scene.room(account, &lane.weights, lane.most)).sum()
+            }
+        };
+        let cause = if matches!(account, Account::Limit(_)) { Cause::Policy } else { Cause::Busy };
+        Some(refusal(
+            &job,
+            block.stage,
+            (cause, scene.shortage(gate, block.containers.into(), room, 0)),
+        ))
     }
 }
 
@@ -127,11 +166,7 @@ fn contention(plan: &InMemoryPlan, job: &Job, now: Time) -> Option<Refusal> {
         let mut placer = Placer::new(&mut draft, job, Style::Earliest);
         let stuck = placer.place().err()?;
         Some(cause.map(|cause| {
-            refusal(
-                job,
-                stuck.slot.stage,
-                (cause, Obstacle::Shortage(Box::new(shortage(&mut placer, stuck, cause)))),
-            )
+            refusal(job, stuck.slot.stage, (cause, shortage(&mut placer, stuck, cause)))
         }))
     };
     let fails =
@@ -157,7 +192,7 @@ fn contention(plan: &InMemoryPlan, job: &Job, now: Time) -> Option<Refusal> {
     attempt(job, View { bookings, policy }, Some(cause)).flatten()
 }
 
-fn shortage(placer: &mut Placer, Stuck { slot, unplaced }: Stuck, cause: Cause) -> Shortage {
+fn shortage(placer: &mut Placer, Stuck { slot, unplaced }: Stuck, cause: Cause) -> Obstacle {
     let (job, request) = (placer.job, placer.job.request());
     let (stage, choices) = (&request.stages[slot.stage], &*job.stages[slot.stage].choices);
     let latest = slot.range.end - stage.duration;
@@ -189,153 +224,5 @@ fn shortage(placer: &mut Placer, Stuck { slot, unplaced }: Stuck, cause: Cause) 
     let needed =
         if placed == 0 && unplaced > slot.gang && room < slot.gang { slot.gang } else { unplaced };
     let gate = (cause == Cause::Policy).then(|| scene.tightest(&choices.gates, needed)).flatten();
-    let missing = scene.missing(gate, needed, room);
-    Shortage {
-        limit: gate.map(|gate| draft.plan().layout().describe(gate.limit)),
-        during: scene.during,
-        needed,
-        room: room.min(needed - 1),
-        placed,
-        nodes_away: scene.nodes_away(),
-        blockers: if draft.view().bookings {
-            scene.blockers(gate, missing.as_ref().map(|(name, _)| name))
-        } else {
-            Vec::new()
-        },
-        missing,
-    }
-}
-
-/// A stage at the start where it came closest to fitting.
-struct Scene<'a> {
-    draft: &'a Draft<'a>,
-    job: &'a Job,
-    stage: &'a Stage,
-    during: Interval,
-    lanes: Vec<&'a Lane>,
-}
-
-impl Scene<'_> {
-    fn room(&self, account: Account, weights: &[Weight], most: i64) -> i64 {
-        let fit = Fit {
-            from: self.during.start,
-            latest: self.during.start,
-            length: self.stage.duration,
-            least: 1,
-            most,
-        };
-        self.draft.opening(account, &self.job.request().user, weights, fit).count
-    }
-
-    /// The limit that takes most from what the nodes behind it have room for.
-    fn tightest<'g>(&self, gates: &'g [Gate], needed: i64) -> Option<&'g Gate> {
-        let mut behind = vec![0; gates.len()];
-        for lane in &self.lanes {
-            let room = self.room(Account::Pool(lane.pool), &lane.weights, lane.most);
-            lane.gates.iter().for_each(|&gate| behind[gate] += room);
-        }
-        let loss = |(gate, behind): &(&Gate, i64)| {
-            needed.min(*behind) - self.room(Account::Limit(gate.limit), &gate.weights, gate.most)
-        };
-        gates
-            .iter()
-            .zip(behind)
-            .filter(|(_, behind)| *behind > 0)
-            .min_by_key(|candidate| Reverse(loss(candidate)))
-            .map(|(gate, _)| gate)
-    }
-
-    /// The resource of which most containers' worth is missing, and how much.
-    fn missing(&self, gate: Option<&Gate>, needed: i64, room: i64) -> Option<(Name, i64)> {
-        let layout = self.draft.plan().layout();
-        let sizes = layout.weights(&self.stage.resources);
-        let lack = |(index, size): (usize, &Weight)| {
-            let unit = |amount| [Weight { column: size.column, amount }];
-            let (containers, free) = match gate {
-                Some(gate) => {
-                    let account = Account::Limit(gate.limit);
-                    let elsewhere = (room - self.room(account, &gate.weights, gate.most)).max(0);
-                    (
-                        needed - elsewhere,
-                        self.room(
-                            account,
-                            &unit(gate.weights[index].amount / size.amount),
-                            limits::AMOUNT,
-                        ),
-                    )
-                }
-                None => (
-                    needed,
-                    self.lanes
-                        .iter()
-                        .map(|lane| self.room(Account::Pool(lane.pool), &unit(1), limits::AMOUNT))
-                        .sum(),
-                ),
-            };
-            (*size, containers.saturating_mul(size.amount) - free)
-        };
-        let lacks = sizes.iter().enumerate().map(lack).filter(|(_, lack)| *lack > 0);
-        let (size, lack) = lacks.max_by_key(|(size, lack)| (lack - 1) / size.amount)?;
-        Some((layout.resources()[size.column].clone(), lack))
-    }
-
-    fn nodes_away(&self) -> i64 {
-        let pools =
-            self.lanes.iter().map(|lane| &self.draft.plan().layout().pools()[lane.pool.index()]);
-        pools
-            .map(|pool| {
-                pool.up.runs(self.during).map(|(_, up)| pool.nodes - up[0]).max().unwrap_or(0)
-            })
-            .sum()
-    }
-
-    fn blockers(&self, gate: Option<&Gate>, resource: Option<&Name>) -> Vec<Blocker> {
-        let (plan, request) = (self.draft.plan(), self.job.request());
-        let window = gate.and_then(|gate| plan.layout().window_of(gate.limit)).unwrap_or_default();
-        let range = Interval::new(self.during.start - window, self.during.end + window);
-        let counts = |other: &Booking| {
-            let on_same_account = |gate: &Gate| {
-                let account = Account::Limit(gate.limit);
-                other.request.queue == request.queue
-                    && account.holder(&other.request.user) == account.holder(&request.user)
-            };
-            other.id != self.job.ask.id && gate.is_none_or(on_same_account)
-        };
-        let weight = |other: &Booking, block: &Block| {
-            let amount =
-                resource.map_or(1, |name| other.request.stages[block.stage].resources.get(name));
-            amount as f64
-                * f64::from(block.containers)
-                * block.span.intersection(range).length().as_hours()
-        };
-        let mut found = Vec::new();
-        for pool in self.lanes.iter().take(SEARCHED_POOLS).map(|lane| lane.pool) {
-            for other in plan.bookings_in(pool, range).filter(|other| counts(other)) {
-                found.push((
-                    other,
-                    other
-                        .blocks()
-                        .iter()
-                        .filter(|block| block.pool == pool)
-                        .map(|block| weight(other, block))
-                        .sum::<f64>(),
-                ));
-            }
-        }
-        found.sort_by_key(|(other, _)| other.id);
-        let mut totals: Vec<_> = found
-            .chunk_by(|a, b| a.0.id == b.0.id)
-            .map(|same| (same[0].0, same.iter().map(|(_, weight)| weight).sum::<f64>()))
-            .collect();
-        totals.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let largest = totals.into_iter().filter(|(_, weight)| *weight > 0.0).take(BLOCKERS);
-        largest
-            .map(|(other, _)| Blocker {
-                id: other.id,
-                name: other.request.name.clone(),
-                user: other.request.user.clone(),
-                queue: other.request.queue_name().into(),
-            })
-            .collect()
-    }
+    scene.shortage(gate, needed, room, placed)
 }

@@ -1,6 +1,7 @@
 //! Why there is no place: as data first, and in words afterwards.
 
 mod diagnosis;
+mod scene;
 mod wording;
 
 use resplan_store::{BookingId, Duration, Interval, LabelExpression, Name, Resources};

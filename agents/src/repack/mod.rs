@@ -9,11 +9,6 @@ use crate::job::{Blocks, Job};
 use crate::placer::{self, Style};
 use crate::{Ask, Proposal};
 
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    thread_local!(static K: std::collections::HashMap<String, f64> = std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect());
-    K.with(|k| k.get(name).copied().unwrap_or(default))
-}
-
 /// What may be moved, and how hard to try.
 pub(crate) struct Rules<'a> {
     pub now: Time,
@@ -32,7 +27,7 @@ impl Rules<'_> {
             now,
             frozen_until: settings.step.ceil(now + settings.freeze),
             unsettled: None,
-            effort: knob("EFFORT", 2000.0) as usize,
+            effort: 2000,
         }
     }
 

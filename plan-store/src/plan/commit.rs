@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{InMemoryPlan, shape};
 use crate::ledger::{Account, each_charge};
 use crate::series::{Series, SeriesSum};
-use crate::{Booking, BookingId, Duration, Interval, Name, Time};
+use crate::{Booking, BookingId, Duration, Interval, Name, Recurring, ReservationId, Time};
 
 /// Free room this far below zero is no excess that lost capacity could have left, and is still far
 /// from overflowing.
@@ -21,6 +21,10 @@ pub enum Edit {
     /// Removes a booking with its history. To cancel one that has started, replace it with
     /// [`Booking::cut_short`].
     Unbook(BookingId),
+    /// Adds a series, or replaces the one of that name. Its bookings are edits of their own.
+    Recur(Arc<Recurring>),
+    /// Removes a series, so that it has no further occurrences.
+    Unrecur(ReservationId),
 }
 
 /// Edits, at most one to a booking, that take effect together or not at all.
@@ -78,18 +82,18 @@ impl InMemoryPlan {
                 return Err(malformed("it changes what has already started"));
             }
         }
-        self.settle(&swaps, true)
+        self.settle(&swaps, true).map(|()| self.file_series(change))
     }
 
     /// Makes a `change` that was committed before, as when a stored plan is loaded. It may
     /// overbook, since the capacity may be gone.
     pub fn restore(&mut self, change: &[Edit]) -> Result<(), Violation> {
         let swaps = self.swaps(change)?;
-        self.settle(&swaps, false)
+        self.settle(&swaps, false).map(|()| self.file_series(change))
     }
 
     /// Takes out and returns every booking that is over by `now` and that no `user_average`
-    /// counts any more.
+    /// counts any more. An occurrence stays until its window ends, so that it is not placed twice.
     pub fn archive(&mut self, now: Time) -> Vec<Arc<Booking>> {
         let remembered = |booking: &Booking| {
             let queue = self
@@ -100,9 +104,9 @@ impl InMemoryPlan {
                 .filter(|queue| !queue.user_average.is_empty())
                 .map_or(Duration::ZERO, |queue| queue.user_window)
         };
-        let is_over = |booking: &&Arc<Booking>| match booking.span() {
-            Some(span) => span.end + remembered(booking) <= now,
-            None => booking.id.occurrence().is_none() || booking.window.end <= now,
+        let is_over = |booking: &&Arc<Booking>| {
+            let in_window = booking.id.occurrence().is_some() && now < booking.window.end;
+            !in_window && booking.span().is_none_or(|span| span.end + remembered(booking) <= now)
         };
         let finished: Vec<_> = self.bookings.values().filter(is_over).cloned().collect();
         for booking in &finished {
@@ -113,12 +117,26 @@ impl InMemoryPlan {
         finished
     }
 
+    fn file_series(&mut self, change: &[Edit]) {
+        for edit in change {
+            match edit {
+                Edit::Recur(series) => {
+                    self.learn_sizes(&series.request);
+                    self.series.insert(series.id, Arc::clone(series));
+                }
+                Edit::Unrecur(id) => drop(self.series.remove(id)),
+                Edit::Book(_) | Edit::Unbook(_) => {}
+            }
+        }
+    }
+
     fn swaps<'a>(&mut self, change: &'a [Edit]) -> Result<Swaps<'a>, Violation> {
         let mut swaps = Swaps::new();
         for edit in change {
             let (id, new) = match edit {
                 Edit::Book(booking) => (booking.id, Some(booking)),
                 Edit::Unbook(id) => (*id, None),
+                Edit::Recur(_) | Edit::Unrecur(_) => continue,
             };
             if let Some(new) = new {
                 shape::check_countable(new, &self.layout)

@@ -19,7 +19,8 @@ pub use query::Timeline;
 use crate::ledger::{Account, Ledger, PoolBook, each_charge};
 use crate::series::SeriesSum;
 use crate::{
-    Block, Booking, BookingId, Definition, Interval, Invalid, Layout, PoolId, Request, Resources,
+    Block, Booking, BookingId, Definition, Interval, Invalid, Layout, PoolId, Recurring, Request,
+    ReservationId, Resources,
 };
 
 /// Every booking of a cluster, with the room that is left in each pool and under each limit.
@@ -34,6 +35,7 @@ pub struct InMemoryPlan {
     /// The container sizes that every pool has the derived dimensions for.
     sizes: imbl::OrdSet<Resources>,
     bookings: OrdMap<BookingId, Arc<Booking>>,
+    series: OrdMap<ReservationId, Arc<Recurring>>,
     /// By pool.
     indexes: Arc<Vec<SpanIndex>>,
 }
@@ -56,7 +58,9 @@ impl InMemoryPlan {
         Ok(Arc::new(request))
     }
 
-    fn learn_sizes(&mut self, request: &Request) {
+    /// Readies the ledger for the container sizes of `request`, so that agents see every limit
+    /// of node fit that [`commit`](Self::commit) will hold them to.
+    pub fn learn_sizes(&mut self, request: &Request) {
         for stage in &request.stages {
             if !self.sizes.contains(&stage.resources) {
                 self.sizes.insert(stage.resources.clone());

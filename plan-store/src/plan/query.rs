@@ -1,11 +1,17 @@
 //! Reading a plan. Every query takes its labels explicitly.
+//!
+//! Queries see bookings only. The occurrences of a series become bookings when the reservation
+//! system expands it over a range.
 
 use std::sync::Arc;
 
 use super::InMemoryPlan;
 use crate::ledger::PoolBook;
 use crate::series::{Series, SeriesSum};
-use crate::{Booking, BookingId, Interval, LabelExpression, Name, PoolId, ReservationId, Time};
+use crate::{
+    Booking, BookingId, Interval, LabelExpression, Name, PoolId, Recurring, Request, ReservationId,
+    Time,
+};
 
 /// Amounts of named resources over a range of time.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +48,22 @@ impl InMemoryPlan {
     /// Every booking, by name.
     pub fn bookings(&self) -> impl ExactSizeIterator<Item = &Arc<Booking>> {
         self.bookings.values()
+    }
+
+    /// The series of that name.
+    pub fn series(&self, id: ReservationId) -> Option<&Arc<Recurring>> {
+        self.series.get(&id)
+    }
+
+    /// Every series, by name.
+    pub fn all_series(&self) -> impl ExactSizeIterator<Item = &Arc<Recurring>> {
+        self.series.values()
+    }
+
+    /// What the reservation of that name asks for.
+    pub fn request(&self, id: ReservationId) -> Option<&Arc<Request>> {
+        let series = self.series(id).map(|series| &series.request);
+        series.or_else(|| self.booking(BookingId::once(id)).map(|booking| &booking.request))
     }
 
     /// The bookings of one reservation, in the order of their occurrences.

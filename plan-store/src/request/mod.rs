@@ -9,16 +9,17 @@ use graph::StageGraph;
 use crate::invalid::{at_most, check_name, ensure};
 use crate::{
     Definition, Duration, Inside, Interpreter, Interval, Invalid, LabelExpression, Layout, Name,
-    Resources, Stage, Step, Time, limits,
+    Resources, Schedule, Stage, Step, Time, limits,
 };
 
 /// A [`Definition`] that makes sense for a cluster: its names are known, its stage graph has no
-/// cycle, and its durations are whole steps. Made by [`prepare`](crate::InMemoryPlan::prepare).
+/// cycle, and its durations are whole steps.
 #[derive(Clone, Debug)]
 pub struct Request {
     definition: Definition,
     default_labels: LabelExpression,
     graph: Option<Box<StageGraph>>,
+    schedule: Option<Box<Schedule>>,
 }
 
 impl Deref for Request {
@@ -36,7 +37,8 @@ impl PartialEq for Request {
 }
 
 impl Request {
-    pub(crate) fn new(mut definition: Definition, layout: &Layout) -> Result<Self, Invalid> {
+    /// Checks `definition` against `layout`. A series must have an `arrival`.
+    pub fn new(mut definition: Definition, layout: &Layout) -> Result<Self, Invalid> {
         check_name(&definition.name).inside("name")?;
         check_name(&definition.user).inside("user")?;
         let queue = find_queue(definition.queue.as_ref(), layout).inside("queue")?;
@@ -57,12 +59,18 @@ impl Request {
         let graph = StageGraph::new(&definition.stages).inside("stages")?.map(Box::new);
         let default_labels = definition.labels.as_ref().or(queue.default_labels.as_ref());
         let default_labels = default_labels.cloned().unwrap_or_else(LabelExpression::all);
-        Ok(Self { definition, default_labels, graph })
+        let schedule = schedule_of(&definition, layout)?.map(Box::new);
+        Ok(Self { definition, default_labels, graph, schedule })
     }
 
     /// The definition, with its queue named and its durations rounded.
     pub fn definition(&self) -> &Definition {
         &self.definition
+    }
+
+    /// Its windows, if it is a series.
+    pub fn schedule(&self) -> Option<&Schedule> {
+        self.schedule.as_deref()
     }
 
     /// The name of its queue.
@@ -128,6 +136,14 @@ fn find_queue<'a>(name: Option<&Name>, layout: &'a Layout) -> Result<&'a crate::
             names().collect::<Vec<_>>().join("`, `")
         ))),
     }
+}
+
+fn schedule_of(definition: &Definition, layout: &Layout) -> Result<Option<Schedule>, Invalid> {
+    let Some(recurrence) = &definition.repeat else { return Ok(None) };
+    let needed =
+        || Invalid::new("is needed with `repeat`: it starts the first window").inside("arrival");
+    let first = Interval::new(definition.arrival.ok_or_else(needed)?, definition.deadline);
+    Schedule::new(recurrence, first, layout.settings().timezone).map(Some)
 }
 
 fn check_window(definition: &Definition) -> Result<(), Invalid> {

@@ -39,6 +39,11 @@ impl ClusterFile {
         Self::of(Source::decode(name.to_owned(), text.as_bytes())?, now)
     }
 
+    /// The same file, with relative times counting from `now`.
+    pub fn at(self, now: Time) -> Result<Self, InputError> {
+        if self.cluster.outages.is_empty() { Ok(self) } else { Self::of(self.source, now) }
+    }
+
     fn of(source: Source, now: Time) -> Result<Self, InputError> {
         let read = toml::parse(&source.text)
             .and_then(|root| cluster(&root, now).map_err(|invalid| root.fault(invalid)));

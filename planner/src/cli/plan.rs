@@ -1,0 +1,147 @@
+//! `resplan plan`.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use resplan::input::{ClusterFile, Requests, parse_time};
+use resplan::replay::{Replay, ReplayError};
+use resplan::system::LOOKAHEAD;
+use resplan_agents::Agent;
+use resplan_store::{Inside, Time};
+
+use super::{Failure, present};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Print one line of JSON for each request, in input order
+    #[arg(long)]
+    json: bool,
+    /// How far to list the occurrences of endless series [default: 35 days past the last request]
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+}
+
+/// What a replay starts from.
+#[derive(clap::Args)]
+pub struct Inputs {
+    /// The cluster file (TOML)
+    cluster: PathBuf,
+    /// Request files (JSON, JSON Lines, TOML or YAML); `-` is standard input
+    #[arg(required = true)]
+    requests: Vec<PathBuf>,
+    /// How to choose places
+    #[arg(long, default_value = Agent::default().as_str(), ignore_case = true, value_parser = agent_parser())]
+    agent: Agent,
+    /// Where the clock starts [default: the first `submitted`, else the present]
+    #[arg(long, value_name = "TIME")]
+    now: Option<String>,
+}
+
+pub fn agent_parser() -> impl TypedValueParser<Value = Agent> {
+    PossibleValuesParser::new(Agent::EACH.map(Agent::as_str)).map(|name| {
+        Agent::EACH
+            .into_iter()
+            .find(|agent| agent.as_str().eq_ignore_ascii_case(&name))
+            .unwrap_or_default()
+    })
+}
+
+/// The files of a replay, kept so that faults can be traced to their lines.
+pub struct Files {
+    pub cluster: ClusterFile,
+    requests: Requests,
+}
+
+impl Inputs {
+    /// Reads and checks the files.
+    pub fn load(&self) -> Result<(Replay, Files), Failure> {
+        let present = present();
+        let mut cluster = ClusterFile::read(&self.cluster, present)?;
+        let zone = cluster.cluster.settings.timezone;
+        let now = self
+            .now
+            .as_deref()
+            .map(|now| parse_time(now, zone, present).inside("--now"))
+            .transpose()?;
+        let mut requests = Requests::read(&self.requests, zone, now, present)?;
+        if requests.start != present {
+            cluster = cluster.at(requests.start)?;
+        }
+        let replay = Replay::new(
+            &cluster.cluster,
+            std::mem::take(&mut requests.items),
+            self.agent,
+            requests.start,
+        );
+        let files = Files { cluster, requests };
+        Ok((replay.map_err(|error| files.blame(error))?, files))
+    }
+}
+
+impl Files {
+    pub fn blame(&self, error: ReplayError) -> Failure {
+        match error {
+            ReplayError::Cluster(invalid) => self.cluster.locate(invalid).into(),
+            ReplayError::Request(index, invalid) => self.requests.locate(index, invalid).into(),
+            ReplayError::System(resplan::system::Error::Invalid(invalid)) => invalid.into(),
+            ReplayError::System(error) => Failure::Other(error.to_string()),
+        }
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
+    let (mut replay, files) = arguments.inputs.load()?;
+    let zone = files.cluster.cluster.settings.timezone;
+    let until = arguments
+        .until
+        .as_deref()
+        .map(|until| parse_time(until, zone, replay.now()).inside("--until"))
+        .transpose()?;
+    play(&mut replay).map_err(|error| files.blame(error))?;
+    let until = until.unwrap_or(replay.now() + LOOKAHEAD);
+    replay.expand(until).map_err(|error| match files.blame(error) {
+        Failure::Argument(invalid) => invalid.inside("--until").into(),
+        failure => failure,
+    })?;
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    write_json(&replay, until, &mut out)?;
+    out.flush()?;
+    // The process is about to end, and freeing a large plan piece by piece takes a while.
+    std::mem::forget(replay);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Plays every request. A run that takes more than a moment shows its progress on a terminal.
+fn play(replay: &mut Replay) -> Result<(), ReplayError> {
+    const QUIET: std::time::Duration = std::time::Duration::from_millis(500);
+    let style =
+        ProgressStyle::with_template("planning {wide_bar} {human_pos}/{human_len}, {eta} left");
+    let bar =
+        ProgressBar::hidden().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar.set_length(replay.entries().len() as u64);
+    let mut is_shown = false;
+    while replay.step()? {
+        if replay.played().is_multiple_of(64) {
+            if !is_shown && bar.elapsed() > QUIET {
+                bar.set_draw_target(ProgressDrawTarget::stderr());
+                is_shown = true;
+            }
+            bar.set_position(replay.played() as u64);
+        }
+    }
+    bar.finish_and_clear();
+    Ok(())
+}
+
+fn write_json(replay: &Replay, until: Time, out: &mut impl Write) -> io::Result<()> {
+    for entry in replay.entries() {
+        serde_json::to_writer(&mut *out, &replay.outcome(entry, until))?;
+        out.write_all(b"\n")?;
+    }
+    Ok(())
+}

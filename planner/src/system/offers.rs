@@ -1,0 +1,221 @@
+//! The nearest changes to a rejected request that would be accepted.
+//!
+//! Each is found by admitting variants on a copy of the plan. The copy moves nothing, which keeps
+//! rejection quick, and what it accepts every agent accepts.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use resplan_agents::{Agent, Cause};
+use resplan_store::{
+    Booking, Definition, Duration, LabelExpression, LabelSet, Request, ReservationId, Stage, Time,
+};
+
+use super::{Rejection, ReservationSystem};
+
+/// A later deadline is looked for no further than this past the one that was asked for.
+const LATEST_DEADLINE: Duration = Duration::days(366);
+
+/// A request that would be accepted in place of a rejected one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Offer {
+    /// How it differs.
+    pub kind: OfferKind,
+    /// The whole request, changed.
+    pub definition: Definition,
+}
+
+/// How an [`Offer`] differs from what was asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OfferKind {
+    /// It has a later `deadline`.
+    LaterDeadline,
+    /// Its `stages` have fewer containers.
+    FewerContainers,
+    /// Its `labels`, or those of its `stages`, match more nodes.
+    WiderLabels,
+    /// It is the series without the occurrences that clash, in `skip`.
+    SkipClashes,
+    /// It is the series up to the first clash, in `ends_before`.
+    EndEarly,
+}
+
+impl ReservationSystem {
+    pub(super) fn offers(&self, id: ReservationId, rejection: &Rejection, now: Time) -> Vec<Offer> {
+        let request = &*rejection.request;
+        let offer = |kind, definition: Option<Definition>| {
+            definition.map(|definition| Offer { kind, definition })
+        };
+        if !rejection.clashes.is_empty() {
+            let accepted = |definition: &Definition| {
+                let mut system = self.scratch(self.agent);
+                system
+                    .check(definition.clone(), now)
+                    .is_ok_and(|request| matches!(system.book(id, request, now), Ok(Ok(()))))
+            };
+            let skipping =
+                offer(OfferKind::SkipClashes, self.without_clashes(rejection).filter(accepted));
+            return Vec::from_iter(skipping.or_else(|| {
+                offer(OfferKind::EndEarly, until_first_clash(rejection).filter(accepted))
+            }));
+        }
+        if rejection.refusal.cause == Cause::NeverFits || request.repeat.is_some() {
+            return Vec::new();
+        }
+        let mut trial = Trial { system: self.scratch(Agent::Greedy), id, request, now };
+        let offers = [
+            offer(OfferKind::LaterDeadline, trial.later_deadline()),
+            offer(OfferKind::FewerContainers, trial.fewer_containers(rejection.refusal.stage)),
+            offer(OfferKind::WiderLabels, trial.wider_labels()),
+        ];
+        offers.into_iter().flatten().collect()
+    }
+
+    /// Skipping is no answer to an endless series that is in the way of an endless series.
+    fn without_clashes(&self, rejection: &Rejection) -> Option<Definition> {
+        let is_endless = |request: &Request| {
+            request.schedule().is_some_and(|schedule| schedule.last_start().is_none())
+        };
+        let blockers = rejection.refusal.blockers();
+        let recurs = rejection.clashes.len() > 1
+            && is_endless(&rejection.request)
+            && !blockers.is_empty()
+            && blockers.iter().all(|blocker| {
+                self.plan.request(blocker.id.reservation).is_some_and(|other| is_endless(other))
+            });
+        let mut definition = rejection.request.definition().clone();
+        definition.repeat.as_mut()?.skip.extend(&rejection.clashes);
+        (!recurs && !rejection.has_more_clashes).then_some(definition)
+    }
+}
+
+fn until_first_clash(rejection: &Rejection) -> Option<Definition> {
+    let mut definition = rejection.request.definition().clone();
+    let repeat = definition.repeat.as_deref_mut()?;
+    *repeat = repeat.ending_before(*rejection.clashes.first()?);
+    Some(definition)
+}
+
+struct Trial<'a> {
+    system: ReservationSystem,
+    id: ReservationId,
+    request: &'a Request,
+    now: Time,
+}
+
+impl Trial<'_> {
+    /// Where the request would land after `change`.
+    fn place(&mut self, change: impl FnOnce(&mut Definition)) -> Option<Arc<Booking>> {
+        let mut definition = self.request.definition().clone();
+        change(&mut definition);
+        let ask =
+            self.system.ask_once(self.id, self.system.check(definition, self.now).ok()?, self.now);
+        Some(self.system.propose(&ask, self.now).ok()??.booking)
+    }
+
+    fn later_deadline(&mut self) -> Option<Definition> {
+        let (mut deadline, mut nearest) =
+            ((self.request.deadline.max(self.now) + LATEST_DEADLINE).min(Time::LAST), None);
+        // With less time, a later alternative or another order of stages may end sooner still.
+        for _ in 0..self.request.stages.len().min(4) {
+            let Some(end) = self
+                .place(|definition| definition.deadline = deadline)
+                .and_then(|booking| booking.span())
+                .map(|span| span.end)
+            else {
+                break;
+            };
+            nearest = self
+                .place(|definition| definition.deadline = end)
+                .filter(|_| end > self.request.deadline)
+                .or(nearest);
+            deadline = end - Duration::from_millis(1);
+        }
+        nearest.map(|booking| booking.request.definition().clone())
+    }
+
+    /// Shrinks the stage that got stuck, or failing that every stage, as little as will do.
+    fn fewer_containers(&mut self, stuck: usize) -> Option<Definition> {
+        let stages = &self.request.stages;
+        let everywhere = (stages.len() > 1).then_some(None);
+        [Some(stuck)].into_iter().chain(everywhere).find_map(|only| {
+            let chosen = |index: &usize| only.is_none_or(|only| only == *index);
+            let whole =
+                (0..stages.len()).filter(chosen).map(|index| stages[index].containers).max()?;
+            let (mut fits, mut fails, mut best) = (0, whole, None);
+            while fails - fits > 1 {
+                let part = fits + (fails - fits) / 2;
+                let found = self.place(|definition| {
+                    (0..stages.len())
+                        .filter(chosen)
+                        .for_each(|index| shrink(&mut definition.stages[index], part, whole));
+                });
+                *(if found.is_some() { &mut fits } else { &mut fails }) = part;
+                best = found.or(best);
+            }
+            best.map(|booking| booking.request.definition().clone())
+        })
+    }
+
+    /// Adds to the labels those of the partitions where the request would land if it could go anywhere.
+    fn wider_labels(&mut self) -> Option<Definition> {
+        let request = self.request;
+        if request.stages.iter().all(|stage| request.labels_of(stage).is_all()) {
+            return None;
+        }
+        let anywhere = self.place(|definition| {
+            definition.labels = Some(LabelExpression::all());
+            definition.stages.iter_mut().for_each(|stage| stage.labels = None);
+        })?;
+        let pools = self.system.plan.layout().pools();
+        let widen = |labels: &LabelExpression, has_it: &dyn Fn(usize) -> bool| {
+            let used = anywhere
+                .blocks()
+                .iter()
+                .filter(|block| has_it(block.stage))
+                .map(|block| &pools[block.pool.index()].kind.labels);
+            widened(labels, used.filter(|partition| !labels.matches(partition)).collect())
+        };
+        let mut wider = request.definition().clone();
+        if let Some(stage) = request.stages.iter().find(|stage| stage.labels.is_none()) {
+            wider.labels =
+                widen(request.labels_of(stage), &|index| request.stages[index].labels.is_none())
+                    .or(wider.labels);
+        }
+        for (own, stage) in wider.stages.iter_mut().enumerate() {
+            stage.labels = stage
+                .labels
+                .take()
+                .map(|labels| widen(&labels, &|index| index == own).unwrap_or(labels));
+        }
+        self.place(|definition| *definition = wider)
+            .map(|booking| booking.request.definition().clone())
+    }
+}
+
+/// Cuts `stage` to `part` in `whole`, keeping whole gangs while it has several.
+fn shrink(stage: &mut Stage, part: u32, whole: u32) {
+    let containers =
+        (u64::from(stage.containers) * u64::from(part) / u64::from(whole)).max(1) as u32;
+    stage.gang = stage.gang.min(containers);
+    stage.containers = containers / stage.gang * stage.gang;
+}
+
+/// `labels`, or any of the `others`; `ALL` if those are too many to read. `None` if there are none.
+fn widened(labels: &LabelExpression, others: BTreeSet<&LabelSet>) -> Option<LabelExpression> {
+    const MOST_NAMED: usize = 3;
+    let name = |partition: &&LabelSet| match partition.as_slice() {
+        [] | [_] => partition.to_string(),
+        several => format!("({})", several.join(" && ")),
+    };
+    let text = std::iter::once(labels.to_string())
+        .chain(others.iter().map(name))
+        .collect::<Vec<_>>()
+        .join(" || ");
+    (!others.is_empty()).then(|| {
+        text.parse()
+            .ok()
+            .filter(|_| others.len() <= MOST_NAMED)
+            .unwrap_or_else(LabelExpression::all)
+    })
+}

@@ -1,0 +1,323 @@
+//! Admitting a series, and changing one.
+
+use std::sync::Arc;
+
+use resplan_agents::{Ask, Cause};
+use resplan_store::{
+    Booking, BookingId, Definition, Duration, Edit, Interval, Invalid, LabelExpression, Recurring,
+    Request, ReservationId, Schedule, Standing, Time,
+};
+
+use super::admission::Verdict;
+use super::expansion::{is_over, spend, starts_touching, whole_days};
+use super::{Decision, EXPANSION_LIMIT, Error, Event, LOOKAHEAD, Rejection, ReservationSystem};
+
+/// How far an endless series is checked against other endless series when it is admitted.
+pub const HORIZON: Duration = Duration::days(366);
+/// The horizon ends early after this many occurrences, and a series that has more counts as endless.
+pub const HORIZON_OCCURRENCES: usize = 10_000;
+/// The search for clashes stops after this many.
+const MOST_CLASHES: usize = 32;
+
+/// Whether `booking` is an occurrence that an endless series would have made by itself.
+pub(super) fn is_rolling(booking: &Booking) -> bool {
+    let (Some(schedule), Some(start)) = (booking.request.schedule(), booking.id.occurrence())
+    else {
+        return false;
+    };
+    schedule.last_start().is_none()
+        && Interval::lasting(start, schedule.window_length()).covers(booking.window)
+}
+
+impl ReservationSystem {
+    /// Leaves out the occurrence whose window starts at `start`. If it is running, it stops.
+    pub fn skip_occurrence(
+        &mut self,
+        id: ReservationId,
+        start: Time,
+        now: Time,
+    ) -> Result<Decision, Error> {
+        let (series, _) = self.occurrence(id, start)?;
+        self.amend_series(&series, now, |repeat| repeat.skip.extend([start]))
+    }
+
+    /// Ends a series: occurrences whose windows start at or after `end` do not take place.
+    pub fn end_series(
+        &mut self,
+        id: ReservationId,
+        end: Time,
+        now: Time,
+    ) -> Result<Decision, Error> {
+        let series = self.known_series(id)?;
+        self.amend_series(&series, now, |repeat| *repeat = repeat.ending_before(end.max(now)))
+    }
+
+    /// Gives the occurrence whose window starts at `start` another `window`. The others stay.
+    pub fn move_occurrence(
+        &mut self,
+        id: ReservationId,
+        start: Time,
+        window: Interval,
+        now: Time,
+    ) -> Result<Decision, Error> {
+        let (series, usual) = self.occurrence(id, start)?;
+        if window.is_empty() || !window.end.is_real() {
+            return Err(Invalid::new("must be after the arrival, and before the year 10000")
+                .inside("deadline")
+                .into());
+        }
+        let ask = Ask { id: BookingId::occurring(id, start), ..self.ask_for(&series, window) };
+        if self.plan.booking(ask.id).map_or(usual.end <= now, |booking| booking.starts_before(now))
+        {
+            return Err(Error::TooLate(format!("the occurrence of {start} has already started")));
+        }
+        let verdict = self.atomically(|system| {
+            system.expand(usual, now)?;
+            system.book_one(&ask, now)
+        })?;
+        self.log.events.extend(verdict.is_ok().then_some(Event::Updated(id)));
+        Ok(Decision { id, rejection: verdict.err() })
+    }
+
+    fn known_series(&self, id: ReservationId) -> Result<Arc<Recurring>, Error> {
+        self.plan.request(id).ok_or(Error::Unknown(id))?;
+        Ok(self
+            .plan
+            .series(id)
+            .cloned()
+            .ok_or_else(|| Invalid::new(format!("reservation {id} does not repeat")))?)
+    }
+
+    fn occurrence(
+        &self,
+        id: ReservationId,
+        start: Time,
+    ) -> Result<(Arc<Recurring>, Interval), Error> {
+        let series = self.known_series(id)?;
+        let next = series
+            .request
+            .schedule()
+            .and_then(|schedule| schedule.windows(Interval::since(start)).next());
+        let zone = series.request.repeat.as_ref().and_then(|repeat| repeat.timezone).or(self
+            .plan
+            .layout()
+            .settings()
+            .timezone);
+        match next {
+            Some(window) if window.start == start => Ok((series, window)),
+            _ => {
+                let hint = next
+                    .map(|next| format!("; the next starts at {}", next.start.to_rfc3339(zone)));
+                let problem = format!(
+                    "no occurrence starts at {}{}",
+                    start.to_rfc3339(zone),
+                    hint.unwrap_or_default()
+                );
+                Err(Invalid::new(problem).inside("occurrence").into())
+            }
+        }
+    }
+
+    /// Takes occurrences out of a series. Taking out the last one cancels it.
+    fn amend_series(
+        &mut self,
+        series: &Recurring,
+        now: Time,
+        amend: impl FnOnce(&mut resplan_store::Recurrence),
+    ) -> Result<Decision, Error> {
+        let mut definition = series.request.definition().clone();
+        definition.repeat.as_deref_mut().map(amend);
+        let remains = |window: Interval| {
+            let repeat = definition.repeat.as_deref();
+            repeat.is_some_and(|repeat| !repeat.skip.contains(&window.start))
+        };
+        let end =
+            definition.repeat.as_ref().and_then(|repeat| repeat.ends_before).unwrap_or(Time::MAX);
+        if !series
+            .request
+            .schedule()
+            .is_some_and(|schedule| schedule.windows(Interval::new(Time::MIN, end)).any(remains))
+        {
+            return self
+                .cancel(series.id, now)
+                .map(|()| Decision { id: series.id, rejection: None });
+        }
+        self.update(series.id, definition, now)
+    }
+
+    /// Books a series, in place of the one with that id if there is one. The caller undoes a refusal.
+    pub(super) fn book_series(
+        &mut self,
+        id: ReservationId,
+        request: &Arc<Request>,
+        now: Time,
+    ) -> Result<Verdict, Error> {
+        let Some(schedule) = request.schedule() else { return Ok(Ok(())) };
+        let is_new = self.plan.series(id).is_none();
+        let mut series = Recurring { id, request: Arc::clone(request), expanded: Vec::new() };
+        let (ahead, is_endless) =
+            horizon(schedule, starts_touching(&series, Interval::ALWAYS, now));
+        let (mut budget, mut starts) = (EXPANSION_LIMIT, vec![ahead]);
+        let kept = self.withdraw_series(id, request, now)?;
+        if let Some(kept) = &kept {
+            starts = kept
+                .iter()
+                .map(|kept| kept.intersection(Interval::since(ahead.start)))
+                .chain((!is_endless).then_some(ahead))
+                .collect();
+        } else if is_endless {
+            self.expand_within(ahead, &mut budget, now)?;
+        }
+        if is_endless {
+            let spoken_for = self.spoken_for(if kept.is_some() { now } else { ahead.end });
+            starts.extend(spoken_for.into_iter().map(|range| starts_touching(&series, range, now)));
+        }
+        series.expanded = Interval::union(starts);
+
+        let (mut rejection, mut over, mut booked) = (None::<Box<Rejection>>, None, !is_new);
+        for window in series.expanded.iter().flat_map(|&starts| schedule.windows(starts)) {
+            spend(&mut budget)?;
+            let ask = self.ask_for(&series, window);
+            if !is_new && self.plan.booking(ask.id).is_some() {
+                continue;
+            }
+            let Err(clash) = self.book_occurrence(&ask, is_endless, now)? else {
+                booked = true;
+                continue;
+            };
+            if is_over(&ask, &clash.refusal, now) {
+                over = Some(clash);
+                continue;
+            }
+            let is_hopeless = clash.refusal.cause == Cause::NeverFits && !booked;
+            let rejection = rejection.get_or_insert(clash);
+            rejection.clashes.extend((!is_hopeless).then_some(window.start));
+            rejection.has_more_clashes = rejection.clashes.len() > MOST_CLASHES;
+            if is_hopeless || rejection.has_more_clashes {
+                break;
+            }
+        }
+        if let Some(rejection) = rejection.or(over.filter(|_| !booked)) {
+            return Ok(Err(rejection));
+        }
+        if !booked {
+            let last =
+                Interval::lasting(schedule.last_start().unwrap_or(now), schedule.window_length());
+            return Ok(Err(self.reject(&self.ask_for(&series, last), now)?));
+        }
+        if is_endless {
+            // Of the time that was wholly expanded, only what this series covers too still is.
+            let covered = series
+                .expanded
+                .iter()
+                .map(|starts| Interval::new(starts.start + schedule.window_length(), starts.end));
+            let gaps: Vec<_> = Interval::since(ahead.start + schedule.window_length())
+                .without(&Interval::union(covered))
+                .collect();
+            self.expanded =
+                Arc::new(self.expanded.iter().flat_map(|range| range.without(&gaps)).collect());
+        }
+        self.commit(vec![Edit::Recur(Arc::new(series))], now)?;
+        Ok(Ok(()))
+    }
+
+    fn book_occurrence(
+        &mut self,
+        ask: &Ask,
+        is_endless: bool,
+        now: Time,
+    ) -> Result<Verdict, Error> {
+        let booked = match is_endless {
+            true => self.book_rolling(ask, now)?,
+            false => self
+                .propose(ask, now)?
+                .map(|proposal| self.carry_out(&proposal, now))
+                .transpose()?
+                .is_some(),
+        };
+        Ok(if booked { Ok(()) } else { Err(self.reject(ask, now)?) })
+    }
+
+    /// Takes the series with that id out of the plan, with the occurrences that do not stay under
+    /// `new`. If `new` only takes occurrences away or adds some, returns what was expanded.
+    fn withdraw_series(
+        &mut self,
+        id: ReservationId,
+        new: &Request,
+        now: Time,
+    ) -> Result<Option<Vec<Interval>>, Error> {
+        let Some(old) = self.plan.series(id).cloned() else { return Ok(None) };
+        let essence = |definition: &Definition| {
+            let mut definition = definition.clone();
+            definition
+                .repeat
+                .iter_mut()
+                .for_each(|repeat| (repeat.skip, repeat.ends_before) = Default::default());
+            definition
+        };
+        let is_same_work = essence(&old.request) == essence(new);
+        let mut change = vec![Edit::Unrecur(id)];
+        for booking in self.plan.bookings_of(id) {
+            let start = booking.id.occurrence().unwrap_or(Time::MIN);
+            let is_skipped = new.repeat.as_ref().is_some_and(|repeat| repeat.skip.contains(&start));
+            let occurs = new
+                .schedule()
+                .is_some_and(|schedule| schedule.windows(Interval::at(start)).next().is_some());
+            if is_skipped || !(booking.starts_before(now) || (is_same_work && occurs)) {
+                change.extend(self.giving_up(booking, now));
+            }
+        }
+        self.commit(change, now)?;
+        Ok(is_same_work.then(|| old.expanded.clone()))
+    }
+
+    /// The time from `from` on that an endless series must be checked in because of what the plan
+    /// knows of it: bookings that no endless series made, and outages.
+    fn spoken_for(&self, from: Time) -> Vec<Interval> {
+        let bookings = self.plan.overlapping(&LabelExpression::all(), Interval::since(from));
+        let firm = bookings.into_iter().filter(|booking| !is_rolling(booking));
+        let booked = firm.flat_map(|booking| booking.blocks()).map(|block| block.span);
+        let outages = self
+            .plan
+            .outages()
+            .map(|(_, outage)| outage.during.intersection(Interval::since(from)));
+        let away =
+            outages.filter(|during| during.start > from || during.end < Time::MAX).map(|during| {
+                during.intersection(Interval::lasting(
+                    during.start,
+                    if during.end < Time::MAX { HORIZON } else { LOOKAHEAD },
+                ))
+            });
+        Interval::union(booked.chain(away).filter(|range| !range.is_empty()).map(whole_days))
+    }
+
+    /// The edit that gives up `booking`, if there is anything left of it to give up.
+    pub(super) fn giving_up(&self, booking: &Booking, now: Time) -> Option<Edit> {
+        let end = self.plan.layout().settings().step.ceil(now);
+        if !booking.starts_before(now) {
+            return Some(Edit::Unbook(booking.id));
+        }
+        let is_running =
+            booking.standing == Standing::Held && booking.span().is_some_and(|span| span.end > end);
+        is_running.then(|| Edit::Book(Arc::new(booking.cut_short(end, Standing::Cancelled))))
+    }
+}
+
+/// The starts that are checked on admission, out of `future`, and whether any lie beyond them.
+fn horizon(schedule: &Schedule, future: Interval) -> (Interval, bool) {
+    let mut windows = schedule.windows(future);
+    let Some(first) = windows.next() else { return (future, false) };
+    let year = whole_days(Interval::lasting(first.start, HORIZON));
+    let mut windows =
+        windows.take_while(|window| schedule.last_start().is_some() || window.start < year.end);
+    match (windows.nth(HORIZON_OCCURRENCES - 1), schedule.last_start()) {
+        (None, Some(_)) => (future, false),
+        (beyond, _) => (
+            Interval::new(
+                first.start,
+                beyond.map_or(year.end, |beyond| beyond.start.min(year.end)),
+            ),
+            true,
+        ),
+    }
+}
