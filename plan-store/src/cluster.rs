@@ -31,11 +31,14 @@ pub struct Settings {
     pub timezone: Option<Tz>,
     /// Work that starts sooner than this is not moved to make room, and none is moved that close.
     pub freeze: Duration,
+    /// How long before a block starts the scheduler asks borrowers for its room.
+    pub lead: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { step: Step::default(), timezone: None, freeze: Duration::minutes(1) }
+        let minute = Duration::minutes(1);
+        Self { step: Step::default(), timezone: None, freeze: minute, lead: minute }
     }
 }
 
@@ -116,6 +119,31 @@ pub struct Queue {
     pub user_window: Duration,
     /// The highest priority that a server lets users other than the queue's admins ask for.
     pub max_priority: i32,
+    /// What becomes of applications that outlast their reservation.
+    pub on_expiry: OnExpiry,
+}
+
+/// What becomes of applications that outlast their reservation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnExpiry {
+    /// They go on as unreserved work of the same queue.
+    #[default]
+    Move,
+    /// They are killed.
+    Kill,
+}
+
+impl OnExpiry {
+    /// Both.
+    pub const EACH: [Self; 2] = [Self::Move, Self::Kill];
+
+    /// Its name in files.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Move => "move",
+            Self::Kill => "kill",
+        }
+    }
 }
 
 impl Queue {
@@ -133,6 +161,7 @@ impl Queue {
             user_average: Vec::new(),
             user_window: Duration::days(1),
             max_priority: 0,
+            on_expiry: OnExpiry::Move,
         }
     }
 

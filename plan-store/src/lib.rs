@@ -18,7 +18,7 @@ mod zone;
 
 pub use booking::{Block, Booking, BookingId, Recurring, ReservationId, Standing};
 pub use cluster::{
-    Cluster, Label, NodeGroup, NodeKind, Outage, Percent, Percentages, Queue, Settings,
+    Cluster, Label, NodeGroup, NodeKind, OnExpiry, Outage, Percent, Percentages, Queue, Settings,
 };
 pub use definition::{Definition, Interpreter, Stage};
 pub use invalid::{Inside, Invalid, PathSegment};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
-use crate::{Booking, BookingId, Duration, Interval, ReservationId, Time};
+use crate::{Booking, BookingId, Duration, Interval, PoolId, ReservationId, Time};
 
 /// Spans, grouped by length in powers of four and then ordered by start. A span that overlaps a
 /// range starts no further before it than its group's longest, so each group is one short scan.
@@ -28,6 +28,19 @@ impl SpanIndex {
 
     pub fn remove(&mut self, span: Interval, id: BookingId) {
         self.spans.remove(&(group_of(span), span.start, id));
+    }
+
+    /// The first start of a block of `pool` after `time`.
+    pub fn next_start(&self, pool: PoolId, time: Time) -> Option<Time> {
+        let (first, soon) = (BookingId::once(ReservationId(0)), Interval::at(time).end);
+        let of_spans =
+            (0..u32::BITS).filter(|group| self.groups & (1 << group) != 0).filter_map(|group| {
+                let mut later = self.spans.range((group, soon, first)..(group, Time::MAX, first));
+                later.next().map(|((_, start, _), _)| *start)
+            });
+        let blocks = self.overlapping(Interval::at(time)).flat_map(|booking| booking.blocks());
+        let inside_spans = blocks.filter(|block| block.pool == pool).map(|block| block.span.start);
+        inside_spans.filter(|&start| start > time).chain(of_spans).min()
     }
 
     pub fn overlapping(&self, range: Interval) -> impl Iterator<Item = &Arc<Booking>> {

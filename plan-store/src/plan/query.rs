@@ -103,6 +103,12 @@ impl InMemoryPlan {
         self.overlapping(labels, Interval::at(time))
     }
 
+    /// When the first block under `labels` starts after `time`.
+    pub fn next_start(&self, labels: &LabelExpression, time: Time) -> Option<Time> {
+        let pools = self.layout.pools_matching(labels);
+        pools.filter_map(|pool| self.indexes.get(pool.id.index())?.next_start(pool.id, time)).min()
+    }
+
     /// What the nodes under `labels` offer, outages taken off.
     pub fn capacity(&self, labels: &LabelExpression, range: Interval) -> Timeline {
         self.sum_pools(labels, range, |book, sum| {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use resplan_store::{
     Cluster, Inside, Interval, Invalid, Label, LabelExpression, LabelSet, Name, NodeGroup,
-    NodeKind, Outage, PathSegment, Percentages, Queue, Settings, Step, Time, check_label,
+    NodeKind, OnExpiry, Outage, PathSegment, Percentages, Queue, Settings, Step, Time, check_label,
 };
 
 use super::format::toml;
@@ -66,13 +66,14 @@ impl ClusterFile {
 }
 
 fn cluster(root: &Node, now: Time) -> Result<(Cluster, WrittenOut), Invalid> {
-    let [step, timezone, freeze, labels, nodes, outages, queues] =
-        root.fields(["step", "timezone", "freeze", "labels", "nodes", "outages", "queues"])?;
+    let [step, timezone, freeze, lead, labels, nodes, outages, queues] = root
+        .fields(["step", "timezone", "freeze", "lead", "labels", "nodes", "outages", "queues"])?;
     let defaults = Settings::default();
     let settings = Settings {
         step: step.optional(grid_step)?.unwrap_or(defaults.step),
         timezone: timezone.optional(Node::timezone)?,
         freeze: freeze.optional(Node::duration)?.unwrap_or(defaults.freeze),
+        lead: lead.optional(Node::duration)?.unwrap_or(defaults.lead),
     };
     let (mut shared, clock) = (RequestReader::default(), Clock { zone: settings.timezone, now });
     let mut cluster = Cluster {
@@ -177,10 +178,10 @@ fn all_queues(node: &Node, shared: &mut RequestReader) -> Result<Vec<Queue>, Inv
 
 fn queue(name: &str, node: &Node, shared: &mut RequestReader) -> Result<Queue, Invalid> {
     #[rustfmt::skip]
-    let [capacity, max_capacity, default_labels, user_peak, user_average, user_window, max_priority] =
+    let [capacity, max_capacity, default_labels, user_peak, user_average, user_window, max_priority, on_expiry] =
         node.fields([
             "capacity", "max_capacity", "default_labels", "user_peak", "user_average",
-            "user_window", "max_priority",
+            "user_window", "max_priority", "on_expiry",
         ])?;
     let defaults = Queue::unlimited(name);
     Ok(Queue {
@@ -191,8 +192,16 @@ fn queue(name: &str, node: &Node, shared: &mut RequestReader) -> Result<Queue, I
         user_average: user_average.optional(percentages)?.unwrap_or_default(),
         user_window: user_window.optional(Node::duration)?.unwrap_or(defaults.user_window),
         max_priority: max_priority.optional(Node::whole)?.unwrap_or(defaults.max_priority),
+        on_expiry: on_expiry.optional(expiry_action)?.unwrap_or(defaults.on_expiry),
         name: defaults.name,
     })
+}
+
+fn expiry_action(node: &Node) -> Result<OnExpiry, Invalid> {
+    let name = node.name()?;
+    let found =
+        OnExpiry::EACH.into_iter().find(|action| name.eq_ignore_ascii_case(action.as_str()));
+    found.ok_or_else(|| Invalid::unknown("action", &name, OnExpiry::EACH.map(OnExpiry::as_str)))
 }
 
 fn percentages(node: &Node) -> Result<Percentages, Invalid> {

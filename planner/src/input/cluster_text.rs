@@ -38,11 +38,12 @@ pub fn cluster_to_toml(cluster: &Cluster) -> String {
     text
 }
 
-fn settings_node(&Settings { step, timezone, freeze }: &Settings) -> Node<'static> {
+fn settings_node(&Settings { step, timezone, freeze, lead }: &Settings) -> Node<'static> {
     Node::of_fields([
         ("step", Some(Node::of_text(step.length()))),
         ("timezone", timezone.map(Node::of_text)),
         ("freeze", Some(Node::of_text(freeze))),
+        ("lead", (lead != Settings::default().lead).then(|| Node::of_text(lead))),
     ])
 }
 
@@ -73,6 +74,7 @@ fn queue_node(queue: &Queue) -> Node<'static> {
     #[rustfmt::skip]
     let Queue {
         name, capacity, max_capacity, default_labels, user_peak, user_average, user_window, max_priority,
+        on_expiry,
     } = queue;
     let defaults = Queue::unlimited(name.clone());
     let table = |percentages: &Percentages| {
@@ -87,6 +89,10 @@ fn queue_node(queue: &Queue) -> Node<'static> {
         ("user_average", table(user_average).unless_empty()),
         ("user_window", (*user_window != defaults.user_window).then(|| Node::of_text(user_window))),
         ("max_priority", (*max_priority != 0).then(|| Node::of_integer(*max_priority))),
+        (
+            "on_expiry",
+            (*on_expiry != defaults.on_expiry).then(|| Node::of_text(on_expiry.as_str())),
+        ),
     ])
 }
 
