@@ -1,0 +1,17 @@
+//! From a plan to a scheduler.
+//!
+//! [`Entitlements`] say who may use what at one instant. A [`Follower`] keeps a [`Scheduler`] in
+//! line with them, on a clock that is passed in, and a [`FollowerThread`] runs one for a server.
+//! Nothing here knows how placement works.
+
+mod amounts;
+mod entitlements;
+mod follower;
+mod scheduler;
+mod thread;
+
+pub use amounts::Amounts;
+pub use entitlements::{Entitlement, Entitlements, Grant, Unreserved};
+pub use follower::{Follower, Status, difference};
+pub use scheduler::{Action, Leaf, Reported, Room, Scheduler, SchedulerError};
+pub use thread::{FollowerThread, PlanSource};

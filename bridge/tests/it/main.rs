@@ -1,0 +1,5 @@
+//! The bridge, through its public interface.
+#![cfg(test)]
+
+mod follower;
+mod support;
