@@ -14,6 +14,7 @@ mod request;
 mod resources;
 mod series;
 mod time;
+mod words;
 mod zone;
 
 pub use booking::{Block, Booking, BookingId, Recurring, ReservationId, Standing};
@@ -33,6 +34,7 @@ pub use request::Request;
 pub use resources::{MEMORY, Quantity, Resources, VCORES};
 pub use series::{Fit, Opening, Series, SeriesSum, Weight, Weights};
 pub use time::{Duration, Interval, Step, Time};
+pub use words::{counted, listed};
 pub use zone::offsets_of_local;
 
 /// A short text that is cheap to clone.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Add, AddAssign, Sub};
 
-use chrono::{DateTime, SecondsFormat, Utc};
+use chrono::{DateTime, FixedOffset, SecondsFormat, Utc};
 use chrono_tz::Tz;
 
 /// An instant, in milliseconds since 1970 began in UTC.
@@ -49,9 +49,13 @@ impl Time {
 
     /// RFC 3339 text with the offset of `zone`, or in UTC without one.
     pub fn to_rfc3339(self, zone: Option<Tz>) -> String {
+        self.to_local(zone).to_rfc3339_opts(SecondsFormat::AutoSi, true)
+    }
+
+    /// The calendar time on the wall clock of `zone`, or in UTC without one.
+    pub fn to_local(self, zone: Option<Tz>) -> DateTime<FixedOffset> {
         let utc = self.to_utc();
-        let offset = crate::zone::offset_at(zone.unwrap_or(Tz::UTC), utc.naive_utc());
-        utc.with_timezone(&offset).to_rfc3339_opts(SecondsFormat::AutoSi, true)
+        utc.with_timezone(&crate::zone::offset_at(zone.unwrap_or(Tz::UTC), utc.naive_utc()))
     }
 
     #[inline]

@@ -17,6 +17,11 @@ pub(crate) fn offset_at(zone: Tz, utc: NaiveDateTime) -> FixedOffset {
     zone.offset_from_utc_datetime(&tabled(utc)).fix()
 }
 
+/// What the clocks of `zone` are called at an instant, such as `CEST`, or else their offset.
+pub(crate) fn abbreviation_at(zone: Tz, utc: NaiveDateTime) -> String {
+    zone.offset_from_utc_datetime(&tabled(utc)).to_string()
+}
+
 fn tabled(time: NaiveDateTime) -> NaiveDateTime {
     if time.year() < 2100 { time } else { in_like_year(time).unwrap_or(time) }
 }

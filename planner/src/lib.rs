@@ -3,4 +3,5 @@
 pub mod input;
 pub mod outcome;
 pub mod replay;
+pub mod report;
 pub mod system;

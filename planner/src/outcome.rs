@@ -253,16 +253,14 @@ pub fn changed_fields(asked: &Definition, offered: &Definition) -> Map<String, V
 
 /// Why a booking was evicted, as a sentence.
 pub fn eviction_reason(eviction: &Eviction, layout: &Layout) -> String {
-    let (zone, Interval { start, end }) = (layout.settings().timezone, eviction.during);
     let partition = layout
         .pools()
         .get(eviction.pool.index())
         .map(|pool| pool.kind.labels.clone())
         .unwrap_or_default();
     format!(
-        "partition {partition} lost nodes and had too little from {} to {}, and there was no other room before the deadline",
-        start.to_rfc3339(zone),
-        end.to_rfc3339(zone)
+        "an outage left partition {partition} short {}, and there was no other room before the deadline",
+        eviction.during.in_words(layout.settings().timezone)
     )
 }
 

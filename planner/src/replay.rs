@@ -199,6 +199,11 @@ impl Replay {
         outcome
     }
 
+    /// Why that booking was evicted or missed.
+    pub fn loss(&self, id: BookingId) -> Option<&str> {
+        self.losses.get(&id).map(String::as_str)
+    }
+
     fn index_of(&self, id: ReservationId) -> Option<usize> {
         self.order.get(usize::try_from(id.0.checked_sub(1)?).ok()?).copied()
     }

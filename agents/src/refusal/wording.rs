@@ -1,17 +1,9 @@
 //! A refusal as a sentence for a person.
 
 use chrono_tz::Tz;
-use resplan_store::{Definition, Interpreter, Interval, Quantity};
+use resplan_store::{Definition, Interpreter, Quantity, counted, listed};
 
 use super::{Cause, Obstacle, Refusal, Shortage};
-
-fn counted(count: i64, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
-}
-
-fn between(span: Interval, zone: Option<Tz>) -> String {
-    format!("from {} to {}", span.start.to_rfc3339(zone), span.end.to_rfc3339(zone))
-}
 
 impl Refusal {
     /// Says why `definition` was refused, with times in `zone`. It names the [`blockers`](Self::blockers).
@@ -19,6 +11,7 @@ impl Refusal {
         let (labels, stage) = (&self.labels, definition.stages.get(self.stage));
         let subject = match stage.and_then(|stage| stage.name.as_ref()) {
             Some(name) => format!("stage `{name}`"),
+            None if definition.stages.len() == 1 => "it".into(),
             None => format!("stage {}", self.stage),
         };
         let place =
@@ -27,7 +20,7 @@ impl Refusal {
             Obstacle::WindowTooShort { window, .. } if window.is_empty() => {
                 format!(
                     "nothing is left of the window, which ends at {}",
-                    window.end.to_rfc3339(zone)
+                    window.end.in_words(zone)
                 )
             }
             Obstacle::WindowTooShort { window, needed } => {
@@ -35,7 +28,7 @@ impl Refusal {
                     if self.cause == Cause::Policy { "that its queue may book " } else { "" };
                 format!(
                     "even with the nodes {nodes}to itself, the work from {subject} on takes {needed} on `{labels}`, but the window {} lasts {}",
-                    between(*window, zone),
+                    window.in_words(zone),
                     window.length()
                 )
             }
@@ -105,7 +98,7 @@ impl Shortage {
             (None, Cause::NeverFits) => ", but even the empty cluster has".into(),
             (None, _) => ", but there is".into(),
         };
-        text += &format!(" room for {} at best, {}", self.room, between(self.during, zone));
+        text += &format!(" room for {} at best, {}", self.room, self.during.in_words(zone));
         text += &match &self.missing {
             Some((resource, amount)) => {
                 format!(": {} {resource} short", Quantity { resource, amount: *amount })
@@ -118,9 +111,15 @@ impl Shortage {
         if self.nodes_away > 0 {
             text += &format!(", with {} away", counted(self.nodes_away, "node"));
         }
-        let names: Vec<_> = self.blockers.iter().map(|blocker| blocker.name.as_str()).collect();
+        let mut names = Vec::new();
+        for name in self.blockers.iter().map(|blocker| format!("`{}`", blocker.name)) {
+            // Several occurrences of one series may be in the way.
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
         if !names.is_empty() {
-            text += &format!("; most in the way: `{}`", names.join("`, `"));
+            text += &format!("; most in the way: {}", listed(&names));
         }
         text
     }

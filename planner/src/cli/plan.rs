@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use resplan::input::{ClusterFile, Requests, parse_time};
 use resplan::replay::{Replay, ReplayError};
+use resplan::report::Report;
 use resplan::system::LOOKAHEAD;
 use resplan_agents::Agent;
 use resplan_store::{Inside, Time};
@@ -21,7 +22,10 @@ pub struct Arguments {
     /// Print one line of JSON for each request, in input order
     #[arg(long)]
     json: bool,
-    /// How far to list the occurrences of endless series [default: 35 days past the last request]
+    /// Cut no list short
+    #[arg(long, conflicts_with = "json")]
+    all: bool,
+    /// How far to follow endless series, and where the timeline ends [default: 35 days past the last request]
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
 }
@@ -103,13 +107,18 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
         .map(|until| parse_time(until, zone, replay.now()).inside("--until"))
         .transpose()?;
     play(&mut replay).map_err(|error| files.blame(error))?;
-    let until = until.unwrap_or(replay.now() + LOOKAHEAD);
+    let (timeline_end, until) = (until, until.unwrap_or(replay.now() + LOOKAHEAD));
     replay.expand(until).map_err(|error| match files.blame(error) {
         Failure::Argument(invalid) => invalid.inside("--until").into(),
         failure => failure,
     })?;
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    write_json(&replay, until, &mut out)?;
+    if arguments.json {
+        write_json(&replay, until, &mut out)?;
+    } else {
+        let (width, is_complete) = (screen_width(), arguments.all);
+        Report { replay: &replay, until, timeline_end, width, is_complete }.write(&mut out)?;
+    }
     out.flush()?;
     // The process is about to end, and freeing a large plan piece by piece takes a while.
     std::mem::forget(replay);
@@ -136,6 +145,12 @@ fn play(replay: &mut Replay) -> Result<(), ReplayError> {
     }
     bar.finish_and_clear();
     Ok(())
+}
+
+/// `COLUMNS`, else the width of the terminal; `None` in a pipe.
+fn screen_width() -> Option<u16> {
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    asked.or_else(|| Some(terminal_size::terminal_size_of(io::stdout())?.0.0))
 }
 
 fn write_json(replay: &Replay, until: Time, out: &mut impl Write) -> io::Result<()> {

@@ -39,7 +39,7 @@ impl Rejection {
         let zone = self.request.repeat.as_ref().and_then(|repeat| repeat.timezone).or(zone);
         let reason = self.refusal.reason(&self.request, zone);
         let mut dates: Vec<_> =
-            self.clashes.iter().take(NAMED).map(|start| start.to_rfc3339(zone)).collect();
+            self.clashes.iter().take(NAMED).map(|start| start.in_words(zone)).collect();
         match self.clashes.len() {
             0 => return reason,
             1 if !self.has_more_clashes => {

@@ -1,0 +1,5 @@
+//! Tests of the `resplan` binary as its users run it.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod plan;
