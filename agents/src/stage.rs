@@ -1,6 +1,6 @@
 //! Placing the containers of one stage: as a gang or in waves, in one partition or in many.
 
-use resplan_store::{Block, Choices, Duration, Interval, Time, limits};
+use resplan_store::{Block, Choices, Duration, Interval, Limit, Time, limits};
 
 use crate::job::of_stage;
 use crate::placer::Placer;
@@ -42,7 +42,8 @@ impl Placer<'_, '_> {
         }
         let first_try = self.place_waves(slot, &lanes);
         // Where user limits overlap, a pool under several of them can use up what another needs.
-        let gates = |&lane: &usize| choices.lanes[lane].gates.len();
+        let is_users = |&&gate: &&usize| !matches!(choices.gates[gate].limit, Limit::Share(..));
+        let gates = |&lane: &usize| choices.lanes[lane].gates.iter().filter(is_users).count();
         if first_try.is_ok() || choices.gates.len() < 2 || lanes.iter().map(gates).is_sorted() {
             return first_try;
         }

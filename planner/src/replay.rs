@@ -147,9 +147,24 @@ impl Replay {
         Ok(self.system.advance(self.now)?)
     }
 
-    /// Expands every series up to `until`, so that its occurrences can be listed that far.
+    /// Expands every series up to `until`, so that its occurrences can be listed that far, and a
+    /// bounded one to its end if that is within [`EXPANSION_LIMIT`](crate::system::EXPANSION_LIMIT).
     pub fn expand(&mut self, until: Time) -> Result<(), ReplayError> {
         self.system.expand(Interval::new(self.now, until), self.now)?;
+        let open_ends = self.plan().all_series().filter_map(|series| {
+            let last = series.request.schedule()?.last_start()?;
+            let is_expanded = Interval::new(self.now, Interval::at(last).end)
+                .without(&series.expanded)
+                .next()
+                .is_none();
+            (!is_expanded).then_some(Interval::at(last).end)
+        });
+        if let Some(end) = open_ends.max() {
+            match self.system.expand(Interval::new(self.now, end), self.now) {
+                Ok(()) | Err(Error::Invalid(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
         self.take_notes();
         Ok(())
     }

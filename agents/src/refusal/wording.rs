@@ -9,13 +9,14 @@ impl Refusal {
     /// Says why `definition` was refused, with times in `zone`. It names the [`blockers`](Self::blockers).
     pub fn reason(&self, definition: &Definition, zone: Option<Tz>) -> String {
         let (labels, stage) = (&self.labels, definition.stages.get(self.stage));
-        let subject = match stage.and_then(|stage| stage.name.as_ref()) {
-            Some(name) => format!("stage `{name}`"),
-            None if definition.stages.len() == 1 => "it".into(),
-            None => format!("stage {}", self.stage),
+        let (subject, queue) =
+            (self.subject(definition), definition.queue.as_deref().unwrap_or_default());
+        let of_labels = if labels.is_all() { String::new() } else { format!(" of `{labels}`") };
+        let place = match (stage.is_some_and(|stage| stage.same_partition), labels.is_all()) {
+            (true, _) => format!(" in one partition{of_labels}"),
+            (false, true) => String::new(),
+            (false, false) => format!(" on `{labels}`"),
         };
-        let place =
-            if stage.is_some_and(|stage| stage.same_partition) { "one partition of " } else { "" };
         let problem = match &self.obstacle {
             Obstacle::WindowTooShort { window, .. } if window.is_empty() => {
                 format!(
@@ -24,47 +25,85 @@ impl Refusal {
                 )
             }
             Obstacle::WindowTooShort { window, needed } => {
-                let nodes =
-                    if self.cause == Cause::Policy { "that its queue may book " } else { "" };
-                format!(
-                    "even with the nodes {nodes}to itself, the work from {subject} on takes {needed} on `{labels}`, but the window {} lasts {}",
-                    window.in_words(zone),
-                    window.length()
-                )
+                let takes = match stage.filter(|stage| stage.duration < *needed) {
+                    None => format!("takes {needed}"),
+                    Some(_) if self.is_followed(definition) => {
+                        format!("and the stages after it take at least {needed}")
+                    }
+                    Some(_) => format!("takes at least {needed} in waves"),
+                };
+                let nodes = match self.cause {
+                    Cause::Policy => {
+                        format!(" on the nodes{of_labels} that queue `{queue}` may book")
+                    }
+                    _ => String::new(),
+                };
+                let (when, length) = (window.in_words(zone), window.length());
+                format!("{subject} {takes}{nodes}, but the window {when} lasts only {length}")
             }
             Obstacle::NoNodes => format!("{subject} needs `{labels}`, which no node matches"),
-            Obstacle::ContainerTooLarge { size, lacking: Some((resource, amount)) } => {
-                let most = Quantity { resource, amount: *amount };
+            Obstacle::ContainerTooLarge { size, lacking } => {
+                let has = match lacking {
+                    None => "all of that".into(),
+                    Some((resource, 0)) => format!("any {resource}"),
+                    Some((resource, amount)) => {
+                        format!("more than {} {resource}", Quantity { resource, amount: *amount })
+                    }
+                };
                 format!(
-                    "{subject} needs containers of {size}, but no node of `{labels}` has more than {most} {resource}"
+                    "{subject} needs containers of {{{size}}}, but no node{of_labels} has {has}"
                 )
             }
-            Obstacle::ContainerTooLarge { size, lacking: None } => {
-                format!(
-                    "{subject} needs containers of {size}, but no one node of `{labels}` has all of that"
-                )
-            }
-            Obstacle::GangTooLarge { gang, size, most, nodes } => {
-                let nodes = counted(*nodes, "node");
-                format!(
-                    "{subject} needs {gang} containers of {size} at once, but there is room for only {most} on the {nodes} of {place}`{labels}`, even when empty"
-                )
-            }
-            Obstacle::Closed { queue, most: 0 } => format!(
-                "{subject} needs `{labels}`, where queue `{queue}` has no share of any node that would do"
+            Obstacle::GangTooLarge { gang, size, most, nodes } => format!(
+                "{subject} needs {gang} containers of {{{size}}} at once{place}, but even with nothing booked there is room for only {most}, on {}",
+                counted(nodes, "node")
             ),
-            Obstacle::Closed { queue, most } => {
-                let gang = stage.map_or(0, |stage| stage.gang);
+            Obstacle::Closed { queue, most: 0 } => {
                 format!(
-                    "{subject} needs {gang} containers at once, but the nodes of {place}`{labels}` that queue `{queue}` has a share of hold only {most}"
+                    "queue `{queue}` has no share of any node{of_labels} that {subject} could run on"
                 )
             }
+            Obstacle::Closed { queue, most } => format!(
+                "{subject} needs {} containers at once{place}, but the nodes there that queue `{queue}` may book hold only {most}",
+                stage.map_or(0, |stage| stage.gang)
+            ),
             Obstacle::Shortage(shortage) => {
-                shortage.words(&subject, &format!("{place}`{labels}`"), self.cause, zone)
+                let has_rivals =
+                    definition.interpreter == Interpreter::All && definition.stages.len() > 1;
+                let beside =
+                    if has_rivals && shortage.blockers.is_empty() && shortage.nodes_away == 0 {
+                        " beside the other stages"
+                    } else {
+                        ""
+                    };
+                shortage.words(&subject, &(place + beside), self.cause, zone)
             }
         };
         let is_choice = definition.interpreter == Interpreter::Any && definition.stages.len() > 1;
         if is_choice { format!("no alternative fits: {problem}") } else { problem }
+    }
+
+    fn subject(&self, definition: &Definition) -> String {
+        match definition.stages.get(self.stage).and_then(|stage| stage.name.as_ref()) {
+            _ if definition.stages.len() == 1 => "it".into(),
+            Some(name) => format!("stage `{name}`"),
+            None => format!("stage {}", self.stage),
+        }
+    }
+
+    /// Whether other stages wait for the one that found no place.
+    fn is_followed(&self, definition: &Definition) -> bool {
+        let name = definition.stages.get(self.stage).and_then(|stage| stage.name.as_ref());
+        match definition.interpreter {
+            Interpreter::Order | Interpreter::OrderNoGap => {
+                self.stage + 1 < definition.stages.len()
+            }
+            _ => definition
+                .stages
+                .iter()
+                .flat_map(|stage| &stage.after)
+                .any(|before| Some(before) == name),
+        }
     }
 
     /// The reservations most in the way. A server takes out those that the caller may not see.
@@ -85,28 +124,32 @@ impl Refusal {
 
 impl Shortage {
     fn words(&self, subject: &str, place: &str, cause: Cause, zone: Option<Tz>) -> String {
-        let mut text = match self.placed {
-            0 => format!("{subject} needs {} on {place}", counted(self.needed, "container")),
+        let needs = match self.placed {
+            0 => format!("{subject} needs {}{place}", counted(self.needed, "container")),
             placed => format!(
-                "{subject} fits {} in waves on {place} and needs {} more",
+                "{subject} fits {} in waves{place} and needs {} more",
                 counted(placed, "container"),
                 self.needed
             ),
         };
-        text += &match (&self.limit, cause) {
-            (Some(limit), _) => format!(", but {limit} leaves"),
-            (None, Cause::NeverFits) => ", but even the empty cluster has".into(),
-            (None, _) => ", but there is".into(),
+        let holder = match (&self.limit, cause) {
+            (Some(limit), _) => format!("{limit} leaves"),
+            (None, Cause::NeverFits) => "even the empty cluster has".into(),
+            (None, _) => "there is".into(),
         };
-        text += &format!(" room for {} at best, {}", self.room, self.during.in_words(zone));
+        let during = self.during.in_words(zone);
+        let mut text = match self.room {
+            0 => format!("{needs}, but {holder} no room; {during}"),
+            room => format!("{needs}, but {holder} room for {room} at most; {during}"),
+        };
         text += &match &self.missing {
             Some((resource, amount)) => {
-                format!(": {} {resource} short", Quantity { resource, amount: *amount })
+                format!(" it is short by {} {resource}", Quantity { resource, amount: *amount })
             }
             None if self.limit.is_none() => {
-                ": what is free lies in pieces too small for such containers".into()
+                " what is free lies in pieces too small for such containers".into()
             }
-            None => String::new(),
+            None => " it comes closest".into(),
         };
         if self.nodes_away > 0 {
             text += &format!(", with {} away", counted(self.nodes_away, "node"));

@@ -6,7 +6,7 @@ use crate::invalid::{at_most, check_name, ensure};
 use crate::series::{Series, SeriesSum, Weights};
 use crate::{
     Duration, Inside, Interval, Invalid, LabelExpression, LabelSet, Percent, Percentages, Queue,
-    limits,
+    Request, limits,
 };
 
 /// Averages count in parts of a unit, so that a quarter of two GPUs is not rounded to none.
@@ -72,6 +72,13 @@ impl Layout {
     pub fn window_of(&self, limit: Limit) -> Option<Duration> {
         let Limit::UserAverage(queue, _) = limit else { return None };
         Some(self.queues.get(queue.index())?.user_window)
+    }
+
+    /// The `user_window` of the queue of `request`; zero if that queue limits no average.
+    pub fn averaged_over(&self, request: &Request) -> Duration {
+        let queue = self.queue_id(request.queue_name()).map(|id| &self.queues[id.index()]);
+        let averaging = queue.filter(|queue| !queue.user_average.is_empty());
+        averaging.map_or(Duration::ZERO, |queue| queue.user_window)
     }
 
     fn user_key(&self, limit: Limit) -> Option<&(LabelExpression, Percent)> {

@@ -95,15 +95,7 @@ impl InMemoryPlan {
     /// Takes out and returns every booking that is over by `now` and that no `user_average`
     /// counts any more. An occurrence stays until its window ends, so that it is not placed twice.
     pub fn archive(&mut self, now: Time) -> Vec<Arc<Booking>> {
-        let remembered = |booking: &Booking| {
-            let queue = self
-                .layout
-                .queue_id(booking.request.queue_name())
-                .map(|id| &self.layout.queues()[id.index()]);
-            queue
-                .filter(|queue| !queue.user_average.is_empty())
-                .map_or(Duration::ZERO, |queue| queue.user_window)
-        };
+        let remembered = |booking: &Booking| self.layout.averaged_over(&booking.request);
         let is_over = |booking: &&Arc<Booking>| {
             let in_window = booking.id.occurrence().is_some() && now < booking.window.end;
             !in_window && booking.span().is_none_or(|span| span.end + remembered(booking) <= now)

@@ -35,7 +35,7 @@ pub struct Rejection {
 impl Rejection {
     /// The reason, as a sentence with times in `zone`.
     pub fn reason(&self, zone: Option<Tz>) -> String {
-        const NAMED: usize = 8;
+        const NAMED: usize = 5;
         let zone = self.request.repeat.as_ref().and_then(|repeat| repeat.timezone).or(zone);
         let reason = self.refusal.reason(&self.request, zone);
         let mut dates: Vec<_> =

@@ -8,7 +8,7 @@ use resplan_store::{
     ReservationId, Standing, Time, Violation,
 };
 
-use super::{Decision, Error, Event, Rejection, ReservationSystem};
+use super::{Decision, EXPANSION_LIMIT, Error, Event, Rejection, ReservationSystem};
 
 impl ReservationSystem {
     /// Replaces a reservation's definition, or changes nothing. The old version does not count
@@ -31,7 +31,7 @@ impl ReservationSystem {
         if let Some(old) = self.plan.booking(BookingId::once(id)).cloned() {
             check_amendable(&old, now)?;
             let ask = self.ask_once(id, Arc::clone(&request), now);
-            if self.rebook(&ask, old.blocks(), now).is_ok() {
+            if self.atomically(|system| system.rebook(&ask, old.blocks(), now))?.is_ok() {
                 return Ok(Decision { id, rejection: None });
             }
             check_started_part(&old, &request, now)?;
@@ -144,15 +144,11 @@ impl ReservationSystem {
             false => *block,
         };
         let blocks: Vec<_> = old.blocks().iter().map(longer).collect();
-        let verdict = self.atomically(|system| {
-            system.expand(Interval::new(now, end + extra), now)?;
-            match system.rebook(&ask, &blocks, now) {
-                Ok(()) => Ok(Ok(())),
-                Err(violation) => {
-                    Ok(Err(Refusal::explain_in_place(&system.plan, &ask, &blocks, now)
-                        .ok_or(violation)?))
-                }
-            }
+        let verdict = self.atomically(|system| match system.rebook(&ask, &blocks, now)? {
+            Ok(()) => Ok(Ok(())),
+            Err(violation) => Ok(Err(
+                Refusal::explain_in_place(&system.plan, &ask, &blocks, now).ok_or(violation)?
+            )),
         })?;
         let reject = |refusal| {
             Box::new(Rejection {
@@ -166,12 +162,18 @@ impl ReservationSystem {
         Ok(Decision { id, rejection: verdict.err().map(reject) })
     }
 
-    /// Books `ask` on exactly these blocks.
-    fn rebook(&mut self, ask: &Ask, blocks: &[Block], now: Time) -> Result<(), Violation> {
-        let booking = Booking::new(ask.id, Arc::clone(&ask.request), ask.window, blocks);
-        self.commit(vec![Edit::Book(Arc::new(booking))], now)?;
-        self.log.events.push(Event::Updated(ask.id.reservation));
-        Ok(())
+    /// Books `ask` on exactly these blocks, without taking the room of any occurrence.
+    fn rebook(
+        &mut self,
+        ask: &Ask,
+        blocks: &[Block],
+        now: Time,
+    ) -> Result<Result<(), Violation>, Error> {
+        let booking = Arc::new(Booking::new(ask.id, Arc::clone(&ask.request), ask.window, blocks));
+        self.expand_under([&booking].into_iter(), Duration::ZERO, &mut { EXPANSION_LIMIT }, now)?;
+        let verdict = self.commit(vec![Edit::Book(booking)], now);
+        self.log.events.extend(verdict.is_ok().then_some(Event::Updated(ask.id.reservation)));
+        Ok(verdict)
     }
 
     fn has_started(&self, id: ReservationId, now: Time) -> bool {
@@ -191,12 +193,28 @@ fn check_amendable(booking: &Booking, now: Time) -> Result<(), Error> {
 }
 
 /// Checks that `new` asks for the very containers that have started.
-fn check_started_part(old: &Booking, new: &Request, now: Time) -> Result<(), Error> {
+pub(super) fn check_started_part(old: &Booking, new: &Request, now: Time) -> Result<(), Error> {
+    let id = old.id.reservation;
+    let first_start = old.span().map_or(Time::MAX, |span| span.start);
+    let kept = [
+        ("user", old.request.user == new.user),
+        ("queue", old.request.queue == new.queue),
+        ("interpreter", old.request.interpreter == new.interpreter),
+    ];
+    if first_start < now {
+        if let Some((field, _)) = kept.iter().find(|(_, is_kept)| !is_kept) {
+            let problem = format!("reservation {id} has started, so its {field} cannot change");
+            return Err(Error::TooLate(problem));
+        }
+        if new.arrival > Some(first_start) {
+            let problem =
+                format!("reservation {id} has started, so it cannot arrive after {first_start}");
+            return Err(Error::TooLate(problem));
+        }
+    }
     for block in old.blocks_before(now) {
-        if old.request.stages.get(block.stage) != new.stages.get(block.stage)
-            || old.request.interpreter != new.interpreter
-        {
-            let (id, stage) = (old.id.reservation, block.stage);
+        let stage = block.stage;
+        if old.request.stages.get(stage) != new.stages.get(stage) {
             return Err(Error::TooLate(format!(
                 "stage {stage} of reservation {id} has started, so it can only be extended or cancelled"
             )));

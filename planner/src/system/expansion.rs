@@ -70,15 +70,24 @@ impl ReservationSystem {
             return Ok(false);
         }
         let mut booked = false;
-        for span in
-            Interval::union(bookings.flat_map(|booking| booking.blocks()).map(|block| block.span))
-        {
+        for span in Interval::union(bookings.flat_map(|booking| self.footprint(booking))) {
             if self.expand_within(span, budget, now)? {
                 self.expand_within(Interval::lasting(span.end, margin), budget, now)?;
                 booked = true;
             }
         }
         Ok(booked)
+    }
+
+    /// The times in which `booking` takes room from others. Under a `user_average` that is a whole
+    /// window on either side of each block.
+    pub(super) fn footprint<'a>(
+        &self,
+        booking: &'a Booking,
+    ) -> impl Iterator<Item = Interval> + use<'a> {
+        let reach = self.plan.layout().averaged_over(&booking.request);
+        let blocks = booking.blocks().iter();
+        blocks.map(move |block| Interval::new(block.span.start - reach, block.span.end + reach))
     }
 
     pub(super) fn expand_within(
@@ -137,9 +146,9 @@ impl ReservationSystem {
                     && unexpanded(series, starts_touching(series, span, now)).next().is_some()
             };
             !super::series::is_rolling(moved)
-                && moved
-                    .span()
-                    .is_some_and(|span| self.plan.all_series().any(|series| is_open(series, span)))
+                && self
+                    .footprint(moved)
+                    .any(|span| self.plan.all_series().any(|series| is_open(series, span)))
         };
         if self.agent == Agent::Repack && proposal.moved.iter().any(strays) {
             return Ok(false);

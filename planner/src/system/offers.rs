@@ -8,13 +8,17 @@ use std::sync::Arc;
 
 use resplan_agents::{Agent, Cause};
 use resplan_store::{
-    Booking, Definition, Duration, LabelExpression, LabelSet, Request, ReservationId, Stage, Time,
+    Booking, Definition, Duration, Edit, LabelExpression, LabelSet, Layout, Name, Request,
+    ReservationId, Stage, Time,
 };
 
+use super::amend::check_started_part;
 use super::{Rejection, ReservationSystem};
 
 /// A later deadline is looked for no further than this past the one that was asked for.
 const LATEST_DEADLINE: Duration = Duration::days(366);
+
+const MOST_OFFERS: usize = 3;
 
 /// A request that would be accepted in place of a rejected one.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,33 +46,60 @@ pub enum OfferKind {
 
 impl ReservationSystem {
     pub(super) fn offers(&self, id: ReservationId, rejection: &Rejection, now: Time) -> Vec<Offer> {
-        let request = &*rejection.request;
-        let offer = |kind, definition: Option<Definition>| {
-            definition.map(|definition| Offer { kind, definition })
+        let (request, stuck) = (&*rejection.request, rejection.refusal.stage);
+        match rejection.clashes.first() {
+            Some(&first) => self.series_offers(id, rejection, first, now),
+            None if rejection.refusal.cause == Cause::NeverFits || request.repeat.is_some() => {
+                Vec::new()
+            }
+            None => Trial { system: self.scratch(Agent::Greedy), id, request, now }.offers(stuck),
+        }
+    }
+
+    /// To skip the clashes; failing that, to end before the `first`, or whatever would get that
+    /// one accepted and does for the others too.
+    fn series_offers(
+        &self,
+        id: ReservationId,
+        rejection: &Rejection,
+        first: Time,
+        now: Time,
+    ) -> Vec<Offer> {
+        let is_accepted = |offer: &Offer| {
+            let mut system = self.scratch(self.agent);
+            system
+                .check(offer.definition.clone(), now)
+                .is_ok_and(|request| matches!(system.book(id, request, now), Ok(Ok(()))))
         };
-        if !rejection.clashes.is_empty() {
-            let accepted = |definition: &Definition| {
-                let mut system = self.scratch(self.agent);
-                system
-                    .check(definition.clone(), now)
-                    .is_ok_and(|request| matches!(system.book(id, request, now), Ok(Ok(()))))
-            };
-            let skipping =
-                offer(OfferKind::SkipClashes, self.without_clashes(rejection).filter(accepted));
-            return Vec::from_iter(skipping.or_else(|| {
-                offer(OfferKind::EndEarly, until_first_clash(rejection).filter(accepted))
-            }));
+        let offer = |kind| move |definition| Offer { kind, definition };
+        let skipping = self.without_clashes(rejection).map(offer(OfferKind::SkipClashes));
+        if let Some(skipping) = skipping.filter(is_accepted) {
+            return vec![skipping];
         }
-        if rejection.refusal.cause == Cause::NeverFits || request.repeat.is_some() {
-            return Vec::new();
+        let ending = until_first_clash(rejection).map(offer(OfferKind::EndEarly));
+        let offers = self.offers_for_occurrence(rejection, first, now).into_iter().chain(ending);
+        offers.filter(is_accepted).take(MOST_OFFERS).collect()
+    }
+
+    /// The series, changed in the ways that make room for its occurrence at `start`.
+    fn offers_for_occurrence(&self, rejection: &Rejection, start: Time, now: Time) -> Vec<Offer> {
+        let series = rejection.request.definition();
+        let length = series.deadline - series.arrival.unwrap_or(now);
+        let (arrival, deadline) = (Some(start), start + length);
+        let alone = Definition { arrival, deadline, repeat: None, ..series.clone() };
+        let Ok(request) = self.check(alone, now) else { return Vec::new() };
+        let system = self.scratch(Agent::Greedy);
+        let mut offers = Trial { system, id: self.next_id, request: &request, now }
+            .offers(rejection.refusal.stage);
+        for Offer { definition, .. } in &mut offers {
+            definition.deadline = series.deadline + (definition.deadline - deadline);
+            (definition.arrival, definition.repeat) = (series.arrival, series.repeat.clone());
         }
-        let mut trial = Trial { system: self.scratch(Agent::Greedy), id, request, now };
-        let offers = [
-            offer(OfferKind::LaterDeadline, trial.later_deadline()),
-            offer(OfferKind::FewerContainers, trial.fewer_containers(rejection.refusal.stage)),
-            offer(OfferKind::WiderLabels, trial.wider_labels()),
-        ];
-        offers.into_iter().flatten().collect()
+        // Occurrences that wait longer than a day or their own window are no longer the same series.
+        offers.retain(|offer| {
+            offer.definition.deadline - series.deadline <= length.max(Duration::days(1))
+        });
+        offers
     }
 
     /// Skipping is no answer to an endless series that is in the way of an endless series.
@@ -104,13 +135,32 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
+    fn offers(mut self, stuck: usize) -> Vec<Offer> {
+        let found = [
+            (OfferKind::LaterDeadline, self.later_deadline()),
+            (OfferKind::FewerContainers, self.fewer_containers(stuck)),
+            (OfferKind::WiderLabels, self.wider_labels(stuck)),
+        ];
+        let offers = found.into_iter();
+        offers
+            .filter_map(|(kind, definition)| Some(Offer { kind, definition: definition? }))
+            .collect()
+    }
+
     /// Where the request would land after `change`.
     fn place(&mut self, change: impl FnOnce(&mut Definition)) -> Option<Arc<Booking>> {
         let mut definition = self.request.definition().clone();
         change(&mut definition);
         let ask =
             self.system.ask_once(self.id, self.system.check(definition, self.now).ok()?, self.now);
-        Some(self.system.propose(&ask, self.now).ok()??.booking)
+        let booking = self.system.propose(&ask, self.now).ok()??.booking;
+        // A reservation that has started cannot take every change that there is room for.
+        let plan = &self.system.plan;
+        if let Some(old) = plan.booking(ask.id).filter(|old| old.starts_before(self.now)) {
+            check_started_part(old, &ask.request, self.now).ok()?;
+            plan.clone().commit(&[Edit::Book(Arc::clone(&booking))], self.now).ok()?;
+        }
+        Some(booking)
     }
 
     fn later_deadline(&mut self) -> Option<Definition> {
@@ -157,24 +207,30 @@ impl Trial<'_> {
         })
     }
 
-    /// Adds to the labels those of the partitions where the request would land if it could go anywhere.
-    fn wider_labels(&mut self) -> Option<Definition> {
+    /// Adds to the labels those of the partitions where the stage that got stuck, or failing that
+    /// every stage, would land if it could go anywhere.
+    fn wider_labels(&mut self, stuck: usize) -> Option<Definition> {
         let request = self.request;
         if request.stages.iter().all(|stage| request.labels_of(stage).is_all()) {
             return None;
         }
-        let anywhere = self.place(|definition| {
-            definition.labels = Some(LabelExpression::all());
-            definition.stages.iter_mut().for_each(|stage| stage.labels = None);
+        let all = Some(LabelExpression::all());
+        let one = (request.stages.len() > 1)
+            .then(|| self.place(|definition| definition.stages[stuck].labels = all.clone()));
+        let anywhere = one.flatten().or_else(|| {
+            self.place(|definition| {
+                definition.labels = all;
+                definition.stages.iter_mut().for_each(|stage| stage.labels = None);
+            })
         })?;
-        let pools = self.system.plan.layout().pools();
+        let layout = self.system.plan.layout();
         let widen = |labels: &LabelExpression, has_it: &dyn Fn(usize) -> bool| {
             let used = anywhere
                 .blocks()
                 .iter()
                 .filter(|block| has_it(block.stage))
-                .map(|block| &pools[block.pool.index()].kind.labels);
-            widened(labels, used.filter(|partition| !labels.matches(partition)).collect())
+                .map(|block| &layout.pools()[block.pool.index()].kind.labels);
+            widened(labels, used.filter(|partition| !labels.matches(partition)).collect(), layout)
         };
         let mut wider = request.definition().clone();
         if let Some(stage) = request.stages.iter().find(|stage| stage.labels.is_none()) {
@@ -202,20 +258,29 @@ fn shrink(stage: &mut Stage, part: u32, whole: u32) {
 }
 
 /// `labels`, or any of the `others`; `ALL` if those are too many to read. `None` if there are none.
-fn widened(labels: &LabelExpression, others: BTreeSet<&LabelSet>) -> Option<LabelExpression> {
+fn widened(
+    labels: &LabelExpression,
+    others: BTreeSet<&LabelSet>,
+    layout: &Layout,
+) -> Option<LabelExpression> {
     const MOST_NAMED: usize = 3;
-    let name = |partition: &&LabelSet| match partition.as_slice() {
-        [] | [_] => partition.to_string(),
-        several => format!("({})", several.join(" && ")),
+    if others.len() > MOST_NAMED {
+        return Some(LabelExpression::all());
+    }
+    let names = others.iter().map(|partition| shortest_name(partition, layout));
+    let text = Vec::from_iter([labels.to_string()].into_iter().chain(names)).join(" || ");
+    (!others.is_empty()).then(|| text.parse().unwrap_or_else(|_| LabelExpression::all()))
+}
+
+/// An expression for the nodes that carry all of `labels`: one label, if it implies the others.
+fn shortest_name(labels: &LabelSet, layout: &Layout) -> String {
+    let implies_the_others = |label: &&Name| {
+        let mut carriers = layout.partitions().iter().filter(|other| other.labels.contains(label));
+        carriers.all(|other| labels.as_slice().iter().all(|own| other.labels.contains(own)))
     };
-    let text = std::iter::once(labels.to_string())
-        .chain(others.iter().map(name))
-        .collect::<Vec<_>>()
-        .join(" || ");
-    (!others.is_empty()).then(|| {
-        text.parse()
-            .ok()
-            .filter(|_| others.len() <= MOST_NAMED)
-            .unwrap_or_else(LabelExpression::all)
-    })
+    match labels.as_slice().iter().find(implies_the_others) {
+        Some(label) => label.to_string(),
+        None if labels.is_empty() => labels.to_string(),
+        None => format!("({})", labels.as_slice().join(" && ")),
+    }
 }

@@ -1,5 +1,6 @@
 //! Admitting a series, and changing one.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use resplan_agents::{Ask, Cause};
@@ -158,6 +159,7 @@ impl ReservationSystem {
         let (ahead, is_endless) =
             horizon(schedule, starts_touching(&series, Interval::ALWAYS, now));
         let (mut budget, mut starts) = (EXPANSION_LIMIT, vec![ahead]);
+        let moved = self.moved_windows(id);
         let kept = self.withdraw_series(id, request, now)?;
         if let Some(kept) = &kept {
             starts = kept
@@ -169,15 +171,20 @@ impl ReservationSystem {
             self.expand_within(ahead, &mut budget, now)?;
         }
         if is_endless {
-            let spoken_for = self.spoken_for(if kept.is_some() { now } else { ahead.end });
+            let spoken_for = self.spoken_for(request, if kept.is_some() { now } else { ahead.end });
             starts.extend(spoken_for.into_iter().map(|range| starts_touching(&series, range, now)));
+        }
+        for (&start, &window) in &moved {
+            let touching = starts_touching(&series, whole_days(window), now);
+            starts.extend([Interval::at(start), touching]);
         }
         series.expanded = Interval::union(starts);
 
         let (mut rejection, mut over, mut booked) = (None::<Box<Rejection>>, None, !is_new);
         for window in series.expanded.iter().flat_map(|&starts| schedule.windows(starts)) {
             spend(&mut budget)?;
-            let ask = self.ask_for(&series, window);
+            let mut ask = self.ask_for(&series, window);
+            ask.window = moved.get(&window.start).copied().unwrap_or(ask.window);
             if !is_new && self.plan.booking(ask.id).is_some() {
                 continue;
             }
@@ -219,6 +226,17 @@ impl ReservationSystem {
         }
         self.commit(vec![Edit::Recur(Arc::new(series))], now)?;
         Ok(Ok(()))
+    }
+
+    /// The windows that the owner of a series has given to single occurrences, by their usual starts.
+    fn moved_windows(&self, id: ReservationId) -> BTreeMap<Time, Interval> {
+        let step = self.plan.layout().settings().step;
+        let moved = self.plan.bookings_of(id).filter_map(|booking| {
+            let (start, schedule) = (booking.id.occurrence()?, booking.request.schedule()?);
+            let usual = step.within(Interval::lasting(start, schedule.window_length()));
+            (booking.window != usual).then_some((start, booking.window))
+        });
+        moved.collect()
     }
 
     fn book_occurrence(
@@ -273,10 +291,12 @@ impl ReservationSystem {
 
     /// The time from `from` on that an endless series must be checked in because of what the plan
     /// knows of it: bookings that no endless series made, and outages.
-    fn spoken_for(&self, from: Time) -> Vec<Interval> {
-        let bookings = self.plan.overlapping(&LabelExpression::all(), Interval::since(from));
+    fn spoken_for(&self, request: &Request, from: Time) -> Vec<Interval> {
+        let reach = self.plan.layout().averaged_over(request);
+        let bookings =
+            self.plan.overlapping(&LabelExpression::all(), Interval::since(from - reach));
         let firm = bookings.into_iter().filter(|booking| !is_rolling(booking));
-        let booked = firm.flat_map(|booking| booking.blocks()).map(|block| block.span);
+        let booked = firm.flat_map(|booking| self.footprint(booking));
         let outages = self
             .plan
             .outages()
