@@ -121,6 +121,26 @@ pub struct Queue {
     pub max_priority: i32,
     /// What becomes of applications that outlast their reservation.
     pub on_expiry: OnExpiry,
+    /// Who may do what with it on a server.
+    pub access: Access,
+}
+
+/// Lists of users, `@groups` and `*` for everyone. Users always see and change their own reservations.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// Who may book in the queue.
+    pub submit: Vec<Name>,
+    /// Who may see the reservations of others.
+    pub list: Vec<Name>,
+    /// Who may do both, and change the reservations of others.
+    pub administer: Vec<Name>,
+}
+
+/// Everyone books, and nobody sees what is not theirs.
+impl Default for Access {
+    fn default() -> Self {
+        Self { submit: vec!["*".into()], list: Vec::new(), administer: Vec::new() }
+    }
 }
 
 /// What becomes of applications that outlast their reservation.
@@ -162,6 +182,7 @@ impl Queue {
             user_window: Duration::days(1),
             max_priority: 0,
             on_expiry: OnExpiry::Move,
+            access: Access::default(),
         }
     }
 

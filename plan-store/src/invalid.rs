@@ -117,7 +117,7 @@ pub(crate) fn at_most(count: usize, limit: usize, things: &str) -> Result<(), In
 }
 
 /// Names reach terminals and logs, so they hold no control characters.
-pub(crate) fn check_name(name: &str) -> Result<(), Invalid> {
+pub fn check_name(name: &str) -> Result<(), Invalid> {
     ensure(!name.trim().is_empty(), || "the name is empty".into())?;
     at_most(name.len(), limits::NAME_BYTES, "bytes")?;
     ensure(!name.contains(char::is_control), || "the name holds a control character".into())

@@ -4,6 +4,7 @@ mod booking;
 mod cluster;
 mod definition;
 mod invalid;
+pub mod journal;
 mod labels;
 mod layout;
 mod ledger;
@@ -19,10 +20,11 @@ mod zone;
 
 pub use booking::{Block, Booking, BookingId, Recurring, ReservationId, Standing};
 pub use cluster::{
-    Cluster, Label, NodeGroup, NodeKind, OnExpiry, Outage, Percent, Percentages, Queue, Settings,
+    Access, Cluster, Label, NodeGroup, NodeKind, OnExpiry, Outage, Percent, Percentages, Queue,
+    Settings,
 };
 pub use definition::{Definition, Interpreter, Stage};
-pub use invalid::{Inside, Invalid, PathSegment};
+pub use invalid::{Inside, Invalid, PathSegment, check_name};
 pub use labels::{LabelExpression, LabelSet, check_label};
 pub use layout::{
     Choices, Gate, Lane, Layout, Limit, Partition, PartitionId, Pool, PoolId, QueueId,

@@ -15,7 +15,7 @@ use crate::system::Rejection;
 pub const CAPACITY_LOST: &str = "capacity-lost";
 
 /// Whether a request holds a place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     /// It does.
@@ -28,14 +28,34 @@ pub enum Status {
     Cancelled,
 }
 
+impl Status {
+    /// Its name in output.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::Rejected => "rejected",
+            Self::Evicted => "evicted",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
 /// An instant that is written as RFC 3339 in UTC.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, utoipa::ToSchema)]
+#[schema(value_type = String, format = DateTime)]
 pub struct Utc(pub Time);
 
 impl Serialize for Utc {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer
             .serialize_str(&self.0.to_utc().to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true))
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Utc {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let time = crate::input::parse_time(&Name::deserialize(deserializer)?, None, Time::EPOCH);
+        time.map(Self).map_err(serde::de::Error::custom)
     }
 }
 

@@ -1,13 +1,15 @@
 //! The command line.
 
 mod plan;
+mod serve;
 
 use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use resplan::input::InputError;
-use resplan_store::{Invalid, Time};
+use resplan::server::engine::present;
+use resplan_store::Invalid;
 
 /// Books a labelled cluster ahead of time.
 #[derive(Parser)]
@@ -21,6 +23,10 @@ struct Cli {
 enum Command {
     /// Place requests on a cluster, from files, with no server and no state
     Plan(plan::Arguments),
+    /// Run the planner as a service
+    Serve(serve::Arguments),
+    /// Copy a server's data, even while it runs
+    Backup(serve::Backup),
 }
 
 /// Why a command did not do its job.
@@ -42,6 +48,8 @@ enum Failure {
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Plan(arguments) => plan::run(&arguments),
+        Command::Serve(arguments) => serve::run(&arguments),
+        Command::Backup(arguments) => serve::back_up(&arguments),
     };
     match result {
         Ok(code) => code,
@@ -58,8 +66,4 @@ pub fn run() -> ExitCode {
             })
         }
     }
-}
-
-fn present() -> Time {
-    Time::from_datetime(&chrono::Utc::now()).unwrap_or(Time::EPOCH)
 }

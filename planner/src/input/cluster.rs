@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use resplan_store::{
-    Cluster, Inside, Interval, Invalid, Label, LabelExpression, LabelSet, Name, NodeGroup,
+    Access, Cluster, Inside, Interval, Invalid, Label, LabelExpression, LabelSet, Name, NodeGroup,
     NodeKind, OnExpiry, Outage, PathSegment, Percentages, Queue, Settings, Step, Time, check_label,
 };
 
@@ -178,10 +178,10 @@ fn all_queues(node: &Node, shared: &mut RequestReader) -> Result<Vec<Queue>, Inv
 
 fn queue(name: &str, node: &Node, shared: &mut RequestReader) -> Result<Queue, Invalid> {
     #[rustfmt::skip]
-    let [capacity, max_capacity, default_labels, user_peak, user_average, user_window, max_priority, on_expiry] =
+    let [capacity, max_capacity, default_labels, user_peak, user_average, user_window, max_priority, on_expiry, access] =
         node.fields([
             "capacity", "max_capacity", "default_labels", "user_peak", "user_average",
-            "user_window", "max_priority", "on_expiry",
+            "user_window", "max_priority", "on_expiry", "access",
         ])?;
     let defaults = Queue::unlimited(name);
     Ok(Queue {
@@ -193,6 +193,7 @@ fn queue(name: &str, node: &Node, shared: &mut RequestReader) -> Result<Queue, I
         user_window: user_window.optional(Node::duration)?.unwrap_or(defaults.user_window),
         max_priority: max_priority.optional(Node::whole)?.unwrap_or(defaults.max_priority),
         on_expiry: on_expiry.optional(expiry_action)?.unwrap_or(defaults.on_expiry),
+        access: access.optional(queue_access)?.unwrap_or_default(),
         name: defaults.name,
     })
 }
@@ -202,6 +203,21 @@ fn expiry_action(node: &Node) -> Result<OnExpiry, Invalid> {
     let found =
         OnExpiry::EACH.into_iter().find(|action| name.eq_ignore_ascii_case(action.as_str()));
     found.ok_or_else(|| Invalid::unknown("action", &name, OnExpiry::EACH.map(OnExpiry::as_str)))
+}
+
+fn queue_access(node: &Node) -> Result<Access, Invalid> {
+    let [submit, list, administer] = node.fields(["submit", "list", "administer"])?;
+    let member = |node: &Node| match node.name()? {
+        name if name.contains(',') => Err(node.expected("a list such as `[\"ana\", \"@ml\"]`")),
+        name => Ok(name),
+    };
+    let members = |field: Field| field.optional(|node| node.each(member));
+    let defaults = Access::default();
+    Ok(Access {
+        submit: members(submit)?.unwrap_or(defaults.submit),
+        list: members(list)?.unwrap_or(defaults.list),
+        administer: members(administer)?.unwrap_or(defaults.administer),
+    })
 }
 
 fn percentages(node: &Node) -> Result<Percentages, Invalid> {

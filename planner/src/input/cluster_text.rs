@@ -1,6 +1,8 @@
 //! Writing a cluster file.
 
-use resplan_store::{Cluster, Label, NodeGroup, Outage, Percentages, Queue, Settings, Time};
+use resplan_store::{
+    Access, Cluster, Label, Name, NodeGroup, Outage, Percentages, Queue, Settings, Time,
+};
 use toml_writer::TomlWrite;
 
 use super::body::{resources_node, time_node};
@@ -74,7 +76,7 @@ fn queue_node(queue: &Queue) -> Node<'static> {
     #[rustfmt::skip]
     let Queue {
         name, capacity, max_capacity, default_labels, user_peak, user_average, user_window, max_priority,
-        on_expiry,
+        on_expiry, access,
     } = queue;
     let defaults = Queue::unlimited(name.clone());
     let table = |percentages: &Percentages| {
@@ -93,6 +95,16 @@ fn queue_node(queue: &Queue) -> Node<'static> {
             "on_expiry",
             (*on_expiry != defaults.on_expiry).then(|| Node::of_text(on_expiry.as_str())),
         ),
+        ("access", (*access != defaults.access).then(|| access_node(access))),
+    ])
+}
+
+fn access_node(Access { submit, list, administer }: &Access) -> Node<'static> {
+    let members = |names: &[Name]| Node::of_list(names.iter().map(Node::of_text));
+    Node::of_fields([
+        ("submit", Some(members(submit))),
+        ("list", members(list).unless_empty()),
+        ("administer", members(administer).unless_empty()),
     ])
 }
 

@@ -1,0 +1,161 @@
+//! `resplan serve` and `resplan backup`.
+
+use std::io::{self, IsTerminal, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use resplan::input::{ClusterFile, parse_duration};
+use resplan::server::engine::{Settings, StartError};
+use resplan::server::{self, Options, ServeError, Transport};
+use resplan_agents::Agent;
+use resplan_store::Duration;
+use resplan_store::journal::SqliteJournal;
+
+use super::plan::agent_parser;
+use super::{Failure, present};
+
+/// Where a server on this machine keeps its state.
+#[derive(clap::Args)]
+pub struct Data {
+    /// The server's data directory [default: ~/.local/state/resplan]
+    #[arg(long = "data", env = "RESPLAN_DATA", value_name = "DIR", global = true)]
+    directory: Option<PathBuf>,
+}
+
+impl Data {
+    pub fn path(&self) -> Result<PathBuf, Failure> {
+        let state =
+            std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        let path = self.directory.clone().or_else(|| Some(state?.join("resplan")));
+        path.ok_or_else(|| Failure::Other("there is no home directory: give --data".into()))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The cluster file (TOML)
+    cluster: PathBuf,
+    #[command(flatten)]
+    data: Data,
+    /// Where to listen; beyond loopback it takes TLS or --behind-proxy
+    #[arg(long, default_value = "127.0.0.1:7411", value_name = "IP:PORT")]
+    listen: SocketAddr,
+    /// The chain of certificates to serve HTTPS with (PEM)
+    #[arg(long, requires = "tls_key", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key (PEM)
+    #[arg(long, requires = "tls_cert", value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// Serve plain HTTP beyond loopback, since a proxy in front provides TLS
+    #[arg(long, conflicts_with = "tls_cert")]
+    behind_proxy: bool,
+    /// How to choose places
+    #[arg(long, default_value = Agent::default().as_str(), ignore_case = true, value_parser = agent_parser())]
+    agent: Agent,
+    /// How long to keep what is over, refusals and events
+    #[arg(long, default_value = "400d", value_name = "DURATION", value_parser = parse_duration)]
+    retention: Duration,
+    /// How long a node may be silent before it counts as down
+    #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = at_least_a_second)]
+    node_grace: Duration,
+    /// How long before its start a booking that has no room without silent nodes is evicted
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = at_least_a_second)]
+    evict_lead: Duration,
+    /// Let nodes report labels that the cluster does not know yet
+    #[arg(long)]
+    no_label_check: bool,
+    /// Take in an edited cluster file even if that evicts
+    #[arg(long)]
+    force: bool,
+    /// Write the log as lines of JSON
+    #[arg(long)]
+    log_json: bool,
+    /// How much to log; `debug` has every call
+    #[arg(long, default_value = "info", value_name = "LEVEL")]
+    log_level: tracing::Level,
+}
+
+fn at_least_a_second(text: &str) -> Result<Duration, String> {
+    let duration = parse_duration(text).map_err(|invalid| invalid.to_string())?;
+    (duration >= Duration::seconds(1)).then_some(duration).ok_or("must be at least 1s".into())
+}
+
+/// Sends the log to standard error.
+pub fn start_log(level: tracing::Level, json: bool) {
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level);
+    // A log that cannot be written, as on a full disk, must not stop the program.
+    let log =
+        log.with_target(false).with_ansi(io::stderr().is_terminal()).log_internal_errors(false);
+    if json { log.json().flatten_event(true).init() } else { log.init() }
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
+    start_log(arguments.log_level, arguments.log_json);
+    let file = ClusterFile::read(&arguments.cluster, present())?;
+    let options = Options {
+        data: arguments.data.path()?,
+        listen: arguments.listen,
+        transport: match arguments.tls_cert.clone().zip(arguments.tls_key.clone()) {
+            Some((certificate, key)) => Transport::Tls { certificate, key },
+            None if arguments.behind_proxy => Transport::Proxy,
+            None => Transport::Loopback,
+        },
+        settings: Settings {
+            agent: arguments.agent,
+            retention: arguments.retention,
+            node_grace: arguments.node_grace,
+            evict_lead: arguments.evict_lead,
+            check_node_labels: !arguments.no_label_check,
+            force: arguments.force,
+        },
+    };
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .max_blocking_threads(32)
+        .enable_all()
+        .build()?;
+    let ready = |url: &str| drop(writeln!(io::stdout(), "resplan is serving at {url}"));
+    match runtime.block_on(server::serve(file, options, ready)) {
+        Ok(()) => Ok(ExitCode::SUCCESS),
+        Err(ServeError::Start(StartError::File(error))) => Err(error.into()),
+        Err(ServeError::Start(StartError::WouldEvict(bookings))) => {
+            let line = |booking: &resplan::api::Affected| {
+                let start = booking.start.map(|start| format!(", at {}", start.0));
+                format!(
+                    "  {} `{}` of {}{}\n",
+                    booking.id,
+                    booking.name,
+                    booking.user,
+                    start.unwrap_or_default()
+                )
+            };
+            let lines: String = bookings.iter().map(line).collect();
+            let problem = StartError::WouldEvict(bookings);
+            Err(Failure::Other(format!("{problem}:\n{lines}Undo the edit, or start with --force.")))
+        }
+        Err(error) => Err(Failure::Other(error.to_string())),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Backup {
+    /// A directory for the copy, which `resplan serve --data` can then use
+    destination: PathBuf,
+    #[command(flatten)]
+    data: Data,
+}
+
+pub fn back_up(Backup { destination, data }: &Backup) -> Result<ExitCode, Failure> {
+    let source = data.path()?;
+    let copied = server::create_private_directory(destination).map_err(Into::into);
+    copied.and_then(|()| SqliteJournal::back_up(&source, destination)).map_err(|error| {
+        Failure::Other(format!(
+            "cannot copy {} to {}: {error}",
+            source.display(),
+            destination.display()
+        ))
+    })?;
+    writeln!(io::stdout(), "Copied {} to {}", source.display(), destination.display())?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,182 @@
+//! Starting: the stored plan comes back as it was, and nothing is planned again.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use resplan_store::journal::{self, BookingRecord, Filter, Journal};
+use resplan_store::{
+    Access, Cluster, Definition, Duration, InMemoryPlan, Interval, Name, Queue, ReservationId,
+    Standing, Time,
+};
+
+use super::cluster_file::Inventory;
+use super::inventory::evicted;
+use super::restore::Restorer;
+use super::{Settings, State, Transaction, stored};
+use crate::api::Affected;
+use crate::input::{ClusterFile, InputError, cluster_to_toml};
+use crate::server::{ApiError, view};
+use crate::system::ReservationSystem;
+
+/// Why the engine did not start.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// The cluster file makes no sense.
+    #[error(transparent)]
+    File(#[from] InputError),
+    /// The journal cannot be used.
+    #[error("cannot use the journal: {0}")]
+    Journal(#[from] journal::Error),
+    /// The edits of the cluster file would take these bookings' nodes or queues away.
+    #[error("the edited cluster file takes away the nodes or the queues of these bookings")]
+    WouldEvict(Vec<Affected>),
+    /// Something else went wrong.
+    #[error(transparent)]
+    Other(#[from] ApiError),
+}
+
+/// How long after its end a booking can still count against a `user_average`.
+pub(super) fn longest_memory(cluster: &Cluster) -> Duration {
+    let averaging = cluster.queues.iter().filter(|queue| !queue.user_average.is_empty());
+    averaging.map(|queue| queue.user_window).max().unwrap_or(Duration::ZERO)
+}
+
+/// The first transaction: the stored state, with the edits of the cluster file.
+pub(super) fn load(
+    file: ClusterFile,
+    journal: &Arc<dyn Journal>,
+    settings: Settings,
+    now: Time,
+) -> Result<Transaction, StartError> {
+    InMemoryPlan::new(&file.cluster).map_err(|invalid| file.locate(invalid))?;
+    let head = stored::entry(&**journal, stored::SERVER, stored::HEAD)?;
+    let mut head =
+        head.unwrap_or(stored::Head { announced_until: now.millis(), ..Default::default() });
+    let (file, previous) = compare(file, &**journal, now)?;
+    let old = Inventory::load(&**journal)?;
+    let mut inventory = old.clone();
+    previous.iter().for_each(|previous| inventory.merge(previous, &file.cluster, &mut head));
+
+    let unannounced = Time::from_millis(head.announced_until - 1).unwrap_or(now);
+    let since = unannounced.min(now - longest_memory(&file.cluster));
+    let (plan, retired) = restore(&file, &inventory, &**journal, since)?;
+    let tokens: Vec<(_, stored::Token)> = stored::entries(&**journal, stored::TOKEN)?;
+    let reporting = inventory.nodes.iter().filter_map(|(name, node)| Some((name.clone(), node.1?)));
+    let mut state = State {
+        system: ReservationSystem::resume(
+            plan,
+            settings.agent,
+            ReservationId(head.reservations + 1),
+        ),
+        at_risk: Arc::default(),
+        head,
+        file: Arc::new(file.cluster),
+        settings,
+        tokens: tokens
+            .into_iter()
+            .map(|(key, token)| (key, crate::api::Token::from(token)))
+            .collect(),
+        reporting: reporting.collect(),
+        loaded_at: now,
+        review_at: Time::MAX,
+        lenient_until: now + settings.node_grace,
+    };
+    let mut silenced = state.system.clone();
+    silenced.edit_inventory(&[state.silence(now)], now).map_err(ApiError::from)?;
+    state.at_risk = Arc::new(silenced.at_risk(now).into_iter().collect());
+
+    let mut transaction = Transaction::new(Arc::new(state), Arc::clone(journal), now);
+    let before = transaction.state.plan().clone();
+    if let Some(previous) = previous {
+        transaction.state.system.repair(now, Time::MAX).map_err(ApiError::from)?;
+        let lost = evicted(&transaction.state.system);
+        let had = |queue: &str| {
+            previous.queues.is_empty() || previous.queues.iter().any(|old| old.name == queue)
+        };
+        let hit = before.bookings().filter(|booking| {
+            let queue = booking.request.queue_name();
+            let is_live = booking.standing == Standing::Held
+                && booking.span().is_some_and(|span| span.end > now);
+            lost.contains(&booking.id) || (is_live && retired.contains(queue) && had(queue))
+        });
+        let hit: Vec<_> = hit.map(|booking| view::placed(booking)).collect();
+        if !hit.is_empty() && !settings.force {
+            return Err(StartError::WouldEvict(hit));
+        }
+        let toml = cluster_to_toml(&transaction.state.file);
+        let file = stored::ClusterFile { toml, read_at: now.millis() };
+        transaction.put(stored::SERVER, stored::CLUSTER_FILE, &file).map_err(ApiError::from)?;
+        inventory.store(&old, &mut transaction).map_err(ApiError::from)?;
+    }
+    transaction.settle(&before)?;
+    Ok(transaction)
+}
+
+/// The file, and the one of the last start if this differs from it.
+fn compare(
+    file: ClusterFile,
+    journal: &dyn Journal,
+    now: Time,
+) -> Result<(ClusterFile, Option<Cluster>), StartError> {
+    let Some(stored::ClusterFile { toml, read_at }) =
+        stored::entry(journal, stored::SERVER, stored::CLUSTER_FILE)?
+    else {
+        return Ok((file, Some(Cluster::default())));
+    };
+    let previous = ClusterFile::parse("the stored cluster file", &toml, now)?.cluster;
+    // An outage at `+2h` must not slide with every restart.
+    let file = file.at(Time::from_millis(read_at).unwrap_or(now))?;
+    Ok(if file.cluster == previous { (file, None) } else { (file.at(now)?, Some(previous)) })
+}
+
+/// The plan with all that ends after `since`, and the queues that only stored requests name.
+fn restore(
+    file: &ClusterFile,
+    inventory: &Inventory,
+    journal: &dyn Journal,
+    since: Time,
+) -> Result<(InMemoryPlan, BTreeSet<Name>), StartError> {
+    let series = journal.reservations(&Filter { recurring: true, ..Filter::default() })?;
+    let bookings = journal.bookings(Interval::since(since).into())?;
+    let rules = series.iter().map(|(record, _)| stored::definition(&record.request));
+    let rules = rules.collect::<Result<Vec<_>, _>>()?;
+    let definitions = read_definitions(&bookings)?;
+
+    let mut cluster = file.cluster.clone();
+    if cluster.queues.is_empty() {
+        cluster.queues.push(Queue::unlimited(Queue::DEFAULT_NAME));
+    }
+    let named: BTreeSet<_> = rules
+        .iter()
+        .chain(definitions.iter().flatten())
+        .flat_map(|definition| &definition.queue)
+        .collect();
+    let is_gone = |name: &&Name| cluster.queues.iter().all(|queue| queue.name != **name);
+    let retired: BTreeSet<Name> = named.into_iter().filter(is_gone).cloned().collect();
+    cluster.queues.extend(retired.iter().map(|name| Queue {
+        capacity: Vec::new(),
+        access: Access { submit: Vec::new(), ..Access::default() },
+        ..Queue::unlimited(name.clone())
+    }));
+
+    let mut plan = inventory.plan(&cluster).map_err(|invalid| file.locate(invalid))?;
+    let mut restorer = Restorer::new(&mut plan);
+    for ((record, _), definition) in series.iter().zip(rules) {
+        restorer.series(record, definition)?;
+    }
+    for (record, definition) in bookings.iter().zip(definitions) {
+        restorer.booking(record, definition)?;
+    }
+    restorer.finish()?;
+    Ok((plan, retired))
+}
+
+/// The definition of each booking, or `None` where the one before it has the same.
+fn read_definitions(bookings: &[BookingRecord]) -> Result<Vec<Option<Definition>>, journal::Error> {
+    let mut last = "";
+    let read = bookings.iter().map(|record| {
+        let is_repeat = std::mem::replace(&mut last, &record.request) == record.request;
+        (!is_repeat).then(|| stored::definition(&record.request)).transpose()
+    });
+    read.collect()
+}

@@ -1,0 +1,33 @@
+//! The planner as a service: the engine, and the HTTP API in front of it.
+
+mod auth;
+pub mod engine;
+mod error;
+pub mod extract;
+mod metrics;
+mod routes;
+mod serve;
+pub mod view;
+
+use std::sync::Arc;
+
+pub use auth::{Caller, digest};
+pub use error::ApiError;
+pub use metrics::Metrics;
+pub use serve::{
+    ADMIN_TOKEN_FILE, Options, ServeError, Transport, URL_FILE, create_private_directory, serve,
+};
+
+/// Bytes in the body of a call.
+pub const BODY_LIMIT: usize = 4 << 20;
+
+/// What every route works with.
+#[derive(Clone)]
+pub struct Service {
+    /// The plan and its journal.
+    pub engine: engine::Engine,
+    /// What `/metrics` shows.
+    pub metrics: Arc<Metrics>,
+    /// Turns true when the server begins to shut down, so that streams and tasks can end.
+    pub stopping: tokio::sync::watch::Receiver<bool>,
+}

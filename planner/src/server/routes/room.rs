@@ -1,0 +1,252 @@
+//! What is active, booked and free, under any label expression.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use resplan_agents::{Agent, Ask};
+use resplan_store::{
+    Booking, BookingId, Definition, Duration, InMemoryPlan, Interval, LabelExpression, Name,
+    Request, Stage, Time, limits,
+};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::api::{Active, Amounts, Headroom, Holding, Page, Room, Timeline};
+use crate::outcome::Utc;
+use crate::server::engine::present;
+use crate::server::extract::{self, Query};
+use crate::server::{ApiError, Caller, Service, view};
+
+const POINTS: usize = 1000;
+const MOST_POINTS: usize = 100_000;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(active)).routes(routes!(timeline)).routes(routes!(headroom))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Instant {
+    /// The time; now, if left out.
+    at: Option<String>,
+    /// A label expression; every node, if left out.
+    labels: Option<String>,
+}
+
+/// List what holds something at an instant, of the reservations that you may see
+#[utoipa::path(get, path = "/v1/active", params(Instant),
+    responses((status = 200, description = "By id", body = Page<Active>)))]
+async fn active(
+    State(service): State<Service>,
+    caller: Caller,
+    Query(instant): Query<Instant>,
+) -> Result<Json<Page<Active>>, ApiError> {
+    let (state, now) = (service.engine.snapshot(), present());
+    let at = extract::time(instant.at, "at", state.plan().layout(), now)?.unwrap_or(now);
+    let labels = extract::labels(instant.labels.as_deref(), state.plan().layout())?;
+    let found = service.engine.read_over(Interval::at(at), move |plan, state| {
+        let visible = plan.active_at(&labels, at).into_iter().filter(|booking| {
+            caller.may_see(&booking.request.user, booking.request.queue_name(), plan.layout())
+        });
+        let active = |booking: &Arc<Booking>| Active {
+            reservation: view::placed(booking),
+            at_risk: state.at_risk.contains(&booking.id),
+            holds: holdings(booking, plan, &labels, at),
+        };
+        Ok(visible.map(active).collect())
+    });
+    found.await.map(Json)
+}
+
+fn holdings(
+    booking: &Booking,
+    plan: &InMemoryPlan,
+    labels: &LabelExpression,
+    at: Time,
+) -> Vec<Holding> {
+    let mut held = BTreeMap::<_, (u64, Amounts)>::new();
+    for block in booking.blocks().iter().filter(|block| block.span.contains(at)) {
+        let partition = &plan.layout().pools()[block.pool.index()].kind.labels;
+        if labels.matches(partition) {
+            let (containers, amounts) = held.entry(partition).or_default();
+            *containers += u64::from(block.containers);
+            for (name, amount) in booking.request.stages[block.stage].resources.iter() {
+                *amounts.entry(name.to_string()).or_default() +=
+                    amount * i64::from(block.containers);
+            }
+        }
+    }
+    let holdings = held.into_iter().map(|(partition, (containers, resources))| Holding {
+        partition: view::texts(partition.as_slice()),
+        containers,
+        resources,
+    });
+    holdings.collect()
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Stretch {
+    /// A label expression; every node, if left out.
+    labels: Option<String>,
+    /// The start; now, if left out.
+    from: Option<String>,
+    /// The end; a week after the start, if left out.
+    until: Option<String>,
+    /// The most items to answer with: 1,000 if left out, and at most 100,000.
+    points: Option<usize>,
+}
+
+/// Get capacity, booked and free over time; items that are merged keep their peaks
+#[utoipa::path(get, path = "/v1/timeline", params(Stretch),
+    responses((status = 200, description = "The totals of all queues", body = Timeline)))]
+async fn timeline(
+    State(service): State<Service>,
+    _: Caller,
+    Query(stretch): Query<Stretch>,
+) -> Result<Json<Timeline>, ApiError> {
+    let (state, now) = (service.engine.snapshot(), present());
+    let layout = state.plan().layout();
+    let now = layout.settings().step.floor(now);
+    let from = extract::time(stretch.from, "from", layout, now)?.unwrap_or(now);
+    let until = extract::time(stretch.until, "until", layout, now)?;
+    let range = extract::range(from, until.unwrap_or(from + Duration::days(7)))?;
+    let labels = extract::labels(stretch.labels.as_deref(), layout)?;
+    let points = stretch.points.unwrap_or(POINTS).clamp(1, MOST_POINTS);
+    let timeline = service.engine.read_over(range, move |plan, _| {
+        Ok(Timeline { labels: labels.to_string(), items: rooms(plan, &labels, range, points) })
+    });
+    timeline.await.map(Json)
+}
+
+/// The room over `range`: exactly if that takes no more than `points` items, else in equal parts.
+fn rooms(
+    plan: &InMemoryPlan,
+    labels: &LabelExpression,
+    range: Interval,
+    points: usize,
+) -> Vec<Room> {
+    let lines = [
+        plan.capacity(labels, range),
+        plan.committed(labels, range),
+        plan.available(labels, range),
+    ];
+    let changes = lines[..2].iter().flat_map(|line| line.runs().map(|(span, _)| span.start));
+    let mut starts: Vec<_> = changes.chain([range.start]).collect();
+    starts.sort_unstable();
+    starts.dedup();
+    if starts.len() > points {
+        let width = range.length().millis().unsigned_abs().div_ceil(points as u64) as i64;
+        let part = |index| range.start + Duration::from_millis(width).times(index);
+        starts = (0..).map(part).take_while(|start| *start < range.end).collect();
+    }
+    let extremes = |line: &resplan_store::Timeline, pick: fn(i64, i64) -> i64| {
+        let mut rows: Vec<Option<Vec<i64>>> = vec![None; starts.len()];
+        for (span, run) in line.runs() {
+            let first = starts.partition_point(|start| *start <= span.start).saturating_sub(1);
+            for row in &mut rows[first..starts.partition_point(|start| *start < span.end)] {
+                let row = row.get_or_insert_with(|| run.to_vec());
+                row.iter_mut().zip(run).for_each(|(kept, amount)| *kept = pick(*kept, *amount));
+            }
+        }
+        let names = view::texts(line.resources());
+        rows.into_iter()
+            .map(move |row| names.iter().cloned().zip(row.unwrap_or_default()).collect())
+    };
+    let amounts = extremes(&lines[0], i64::min)
+        .zip(extremes(&lines[1], i64::max))
+        .zip(extremes(&lines[2], i64::min));
+    let spans = starts.iter().zip(starts[1..].iter().chain([&range.end]));
+    let room = |((&start, &end), ((capacity, booked), free))| Room {
+        start: Utc(start),
+        end: Utc(end),
+        capacity,
+        booked,
+        free,
+    };
+    spans.zip(amounts).map(room).collect()
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Prospect {
+    /// A label expression; every node, if left out.
+    labels: Option<String>,
+    /// The start; now, if left out.
+    from: Option<String>,
+    /// The end; an hour after the start, if left out.
+    until: Option<String>,
+    /// The size of a container, such as `memory=8G,gpu=1`, to learn how many could be booked.
+    resources: Option<String>,
+    /// The queue that they would be booked in.
+    queue: Option<String>,
+}
+
+/// Get the room that lasts through a stretch of time
+#[utoipa::path(get, path = "/v1/headroom", params(Prospect),
+    responses((status = 200, description = "The room at its tightest", body = Headroom)))]
+async fn headroom(
+    State(service): State<Service>,
+    caller: Caller,
+    Query(prospect): Query<Prospect>,
+) -> Result<Json<Headroom>, ApiError> {
+    let state = service.engine.snapshot();
+    let (layout, step) = (state.plan().layout(), state.plan().layout().settings().step);
+    let now = step.ceil(present());
+    let from = extract::time(prospect.from, "from", layout, now)?.unwrap_or(now);
+    let until = extract::time(prospect.until, "until", layout, now)?;
+    let range = step.around(extract::range(from, until.unwrap_or(from + Duration::hours(1)))?);
+    let labels = extract::labels(prospect.labels.as_deref(), layout)?;
+    let size =
+        prospect.resources.as_deref().map(|text| extract::resources(extract::amounts(text)?));
+    let definition = size.transpose()?.map(|size| Definition {
+        user: caller.user().into(),
+        queue: prospect
+            .queue
+            .map(Name::from)
+            .or_else(|| crate::server::engine::only_queue(&caller, layout)),
+        labels: Some(labels.clone()),
+        arrival: Some(range.start),
+        ..Definition::new("headroom", range.end, vec![Stage::gang(1, size, range.length())])
+    });
+    let headroom = service.engine.read_over(range, move |plan, state| {
+        let id = BookingId::once(state.system.next_id());
+        let containers = definition.map(|definition| most_containers(plan, id, definition, now));
+        let room =
+            rooms(plan, &labels, range, 1).pop().ok_or_else(|| ApiError::internal("no room"))?;
+        Ok(Headroom { labels: labels.to_string(), room, containers: containers.transpose()? })
+    });
+    headroom.await.map(Json)
+}
+
+/// Asks the agent itself, so that what is said to be free can really be booked.
+fn most_containers(
+    plan: &InMemoryPlan,
+    id: BookingId,
+    mut definition: Definition,
+    now: Time,
+) -> Result<u32, ApiError> {
+    let mut plan = plan.clone();
+    let window = plan.prepare(definition.clone())?.window(now, plan.layout().settings().step);
+    let (mut fits, mut too_many) = (0, limits::CONTAINERS + 1);
+    while too_many - fits > 1 {
+        let count = fits.midpoint(too_many);
+        definition
+            .stages
+            .iter_mut()
+            .for_each(|stage| (stage.containers, stage.gang) = (count, count));
+        let request = Arc::new(Request::new(definition.clone(), plan.layout())?);
+        match Agent::Greedy.propose(&plan, &Ask { id, request, window }, now) {
+            Some(_) => fits = count,
+            None => too_many = count,
+        }
+    }
+    Ok(fits)
+}
