@@ -2,6 +2,38 @@
 //!
 //! Nothing here does I/O or reads a clock, and nothing here changes a plan: a [`Proposal`] takes
 //! effect only through [`InMemoryPlan::commit`], which checks it again.
+//!
+//! [`Agent::propose`] finds a place, [`Refusal::explain`] says why there is none, and [`repair()`]
+//! rearranges a plan that has lost capacity.
+//!
+//! ```
+//! use resplan_agents::{Agent, Ask, Cause, Refusal};
+//! use resplan_store::*;
+//!
+//! let size = Resources::new([("gpu", 8)])?;
+//! let kind = NodeKind { labels: LabelSet::default(), resources: size.clone() };
+//! let nodes = vec![NodeGroup { name: "gpu".into(), count: Some(4), kind }];
+//! let (mut plan, now) = (InMemoryPlan::new(&Cluster { nodes, ..Cluster::default() })?, Time::EPOCH);
+//!
+//! // All four nodes for an hour, in a window that opens at 09:00.
+//! let mut ask = |id, hours| {
+//!     let window = Interval::lasting(now + Duration::hours(9), Duration::hours(hours));
+//!     let stage = Stage::gang(4, size.clone(), Duration::hours(1));
+//!     let request = plan.prepare(Definition::new("train", window.end, vec![stage]))?;
+//!     Ok::<_, Invalid>(Ask { id: BookingId::once(ReservationId(id)), request, window })
+//! };
+//! let (relaxed, urgent) = (ask(1, 4)?, ask(2, 1)?);
+//! let first = Agent::Greedy.propose(&plan, &relaxed, now).ok_or("no room")?;
+//! plan.commit(&first.change(), now)?;
+//!
+//! assert!(Agent::Greedy.propose(&plan, &urgent, now).is_none());
+//! assert_eq!(Refusal::explain(&plan, &urgent, now).map(|why| why.cause), Some(Cause::Busy));
+//!
+//! let second = Agent::Repack.propose(&plan, &urgent, now).ok_or("no room")?;
+//! assert_eq!(second.moved[0].id, relaxed.id);
+//! plan.commit(&second.change(), now)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod job;
 mod placer;

@@ -10,7 +10,7 @@ use super::Report;
 use crate::outcome::Move;
 use crate::replay::Entry;
 
-const ONE_OFFS: usize = 30;
+const ONE_OFFS: usize = 20;
 const STAGES: usize = 6;
 const PARTITIONS: usize = 2;
 const SERIES: usize = 10;

@@ -218,3 +218,12 @@ fn a_gang_avoids_the_nodes_that_count_against_two_limits() {
         "submit A 10:00..11:00 2x1h => 10:00..11:00 (1 on a at 10:00, 1 on c",
     );
 }
+
+#[test]
+fn the_manuals_mixture_is_the_limit_of_node_fit() {
+    check(
+        &nodes("2::gpu=8,vcores=8"),
+        "submit A 10:00..11:00 1x1h:gpu=8,vcores=1 1x1h:gpu=1,vcores=8 1x1h:gpu=1,vcores=1
+         submit B 12:00..13:00 2x1h:gpu=6 1x1h:gpu=3 => never-fits",
+    );
+}
