@@ -248,6 +248,7 @@ fn a_mistake_exits_2_with_its_place() {
         ("+9h", "+9h\n  name: \"\\e[2J\"", "requests.yaml:10:3: name: the name holds a"),
     ];
     let in_cluster = [
+        (CLUSTER, "", "cluster.toml:1:1: the cluster has no `[[nodes]]`"),
         (
             "\"!gpu\" = 80",
             "\"!gpu\" = 85",

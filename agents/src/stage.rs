@@ -36,6 +36,9 @@ impl Placer<'_, '_> {
     pub(crate) fn place_early(&mut self, slot: Slot) -> Result<Time, Miss> {
         let job = self.job;
         let choices = &*job.stages[slot.stage].choices;
+        if slot.containers / choices.most.max(1) > limits::BLOCKS as i64 {
+            return Err(Miss::NoRoom(slot.containers));
+        }
         let mut lanes = self.lanes(slot.stage);
         if job.request().stages[slot.stage].same_partition {
             return self.place_in_best_partition(slot, &lanes);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use resplan_store::{
     Account, Block, InMemoryPlan, Interpreter, Interval, Layout, Name, Pool, Stage, Time, View,
+    limits,
 };
 
 use super::scene::Scene;
@@ -111,6 +112,9 @@ fn impossibility(layout: &Layout, job: &Job, index: usize) -> Option<(Cause, Obs
             too_large(stage, &pools).map_or_else(closed, |obstacle| (Cause::NeverFits, obstacle)),
         );
     }
+    if job.stages[index].waiting / most > limits::BLOCKS as i64 {
+        return Some((Cause::NeverFits, Obstacle::TooManyBlocks));
+    }
     // Waves that are many because the queue has few nodes are a matter of policy.
     let has_all_nodes = || {
         let pools = layout.pools_matching(request.labels_of(stage));
@@ -200,6 +204,9 @@ fn shortage(placer: &mut Placer, Stuck { slot, unplaced }: Stuck, cause: Cause) 
     let placed = job.stages[slot.stage].waiting - unplaced;
     let all = placer.lanes(slot.stage);
     placer.hold_waves(slot, placed);
+    if placer.blocks.len() + all.len() > limits::BLOCKS {
+        return Obstacle::TooManyBlocks;
+    }
     let draft = &*placer.draft;
 
     let groups = if stage.same_partition { by_partition(choices, &all) } else { vec![all] };

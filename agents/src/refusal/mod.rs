@@ -79,6 +79,8 @@ pub enum Obstacle {
         /// How many containers the nodes that it may book hold.
         most: i64,
     },
+    /// Its waves would pass [`limits::BLOCKS`](resplan_store::limits::BLOCKS).
+    TooManyBlocks,
     /// There is too little room at every start.
     Shortage(Box<Shortage>),
 }

@@ -1,7 +1,7 @@
 //! A refusal as a sentence for a person.
 
 use chrono_tz::Tz;
-use resplan_store::{Definition, Interpreter, Quantity, counted, listed};
+use resplan_store::{Definition, Interpreter, Quantity, counted, limits, listed};
 
 use super::{Cause, Obstacle, Refusal, Shortage};
 
@@ -41,6 +41,10 @@ impl Refusal {
                 let (when, length) = (window.in_words(zone), window.length());
                 format!("{subject} {takes}{nodes}, but the window {when} lasts only {length}")
             }
+            Obstacle::TooManyBlocks => format!(
+                "{subject} would run in so many waves that the request passes the limit of {} blocks; ask for fewer and longer containers",
+                limits::BLOCKS
+            ),
             Obstacle::NoNodes => format!("{subject} needs `{labels}`, which no node matches"),
             Obstacle::ContainerTooLarge { size, lacking } => {
                 let has = match lacking {

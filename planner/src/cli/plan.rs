@@ -11,7 +11,7 @@ use resplan::replay::{Replay, ReplayError};
 use resplan::report::Report;
 use resplan::system::LOOKAHEAD;
 use resplan_agents::Agent;
-use resplan_store::{Inside, Time};
+use resplan_store::{Inside, Invalid, Time};
 
 use super::{Failure, present};
 
@@ -66,6 +66,9 @@ impl Inputs {
     pub fn load(&self) -> Result<(Replay, Files), Failure> {
         let present = present();
         let mut cluster = ClusterFile::read(&self.cluster, present)?;
+        if cluster.cluster.nodes.is_empty() {
+            return Err(cluster.locate(Invalid::new("the cluster has no `[[nodes]]`")).into());
+        }
         let zone = cluster.cluster.settings.timezone;
         let now = self
             .now

@@ -121,11 +121,20 @@ impl ReservationSystem {
 
     /// Books one ask, without taking the room of any occurrence that is yet to be expanded.
     pub(super) fn book_one(&mut self, ask: &Ask, now: Time) -> Result<Verdict, Error> {
-        let attempt = |system: &mut Self| match system.propose(ask, now)? {
+        let settle = |system: &mut Self, proposal: Option<Proposal>| match proposal {
             Some(proposal) => Ok(Ok(system.carry_out(&proposal, now)?)),
             None => Ok(Err(system.reject(ask, now)?)),
         };
-        if self.plan.all_series().len() == 0 { attempt(self) } else { self.atomically(attempt) }
+        // Only an expansion may have to be undone, and a snapshot makes the commit after it dear.
+        match self.agent.propose(&self.plan, ask, now) {
+            Some(proposal) if !self.is_expanded_under(&proposal, now) => {
+                self.atomically(|system| {
+                    let proposal = system.propose(ask, now)?;
+                    settle(system, proposal)
+                })
+            }
+            proposal => settle(self, proposal),
+        }
     }
 
     /// The agent's proposal, once every series has been expanded over the time that it uses.

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use resplan_agents::{Agent, Ask, Obstacle, Refusal};
+use resplan_agents::{Agent, Ask, Obstacle, Proposal, Refusal};
 use resplan_store::{
     Booking, BookingId, Duration, Edit, Interval, Invalid, Recurring, Standing, Step, Time,
 };
@@ -77,6 +77,16 @@ impl ReservationSystem {
             }
         }
         Ok(booked)
+    }
+
+    /// Whether every occurrence that `proposal` could take room from has its booking.
+    pub(super) fn is_expanded_under(&self, proposal: &Proposal, now: Time) -> bool {
+        let bookings = proposal.moved.iter().chain([&proposal.booking]);
+        let mut spans = bookings.flat_map(|booking| self.footprint(booking));
+        self.plan.all_series().len() == 0
+            || spans.all(|span| {
+                span.intersection(Interval::since(now)).without(&self.expanded).next().is_none()
+            })
     }
 
     /// The times in which `booking` takes room from others. Under a `user_average` that is a whole

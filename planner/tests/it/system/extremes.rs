@@ -26,6 +26,13 @@ fn a_stage_of_very_many_containers() {
 }
 
 #[test]
+fn too_many_waves_are_refused_for_what_they_are() {
+    let script =
+        "submit A 00:00..2040-01-01T00:00Z 1000000000x1s/1 => never-fits: * 1000000 blocks";
+    check(&nodes("400"), script);
+}
+
+#[test]
 fn the_largest_amounts_do_not_overflow() {
     let queue =
         "[queues.q]\ncapacity = 100\nuser_peak = 100\nuser_average = 50\nuser_window = \"366d\"";
