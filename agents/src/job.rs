@@ -8,10 +8,12 @@ use resplan_store::{
 };
 use smallvec::SmallVec;
 
-use crate::Ask;
+use crate::sweep::Lanes;
+use crate::{Ask, Proposal};
 
 pub(crate) type Blocks = SmallVec<[Block; 4]>;
 
+#[derive(Clone)]
 pub(crate) struct Job {
     pub ask: Ask,
     /// The part of the window that new blocks may use.
@@ -21,8 +23,11 @@ pub(crate) struct Job {
     pub stages: SmallVec<[JobStage; 2]>,
     /// Under `any`, the stages before this one are known to be hopeless.
     pub first_alternative: usize,
+    /// How many lanes of each stage to search; see [`Job::lanes`].
+    pub breadth: usize,
 }
 
+#[derive(Clone)]
 pub(crate) struct JobStage {
     pub choices: Arc<Choices>,
     /// The containers that have not started.
@@ -64,7 +69,7 @@ impl Job {
                 .for_each(|before| stages[before].tail = stages[before].tail.max(needed));
         }
         let open = ask.window.intersection(Interval::since(layout.settings().step.ceil(now)));
-        Self { ask, open, started, stages, first_alternative: 0 }
+        Self { ask, open, started, stages, first_alternative: 0, breadth: usize::MAX }
     }
 
     pub fn request(&self) -> &Request {
@@ -96,10 +101,36 @@ impl Job {
         Arc::new(Booking::new(self.ask.id, Arc::clone(&self.ask.request), self.ask.window, &blocks))
     }
 
-    /// Where this job starts among equally good pools, so that jobs spread over them.
-    pub fn rotation(&self) -> usize {
-        (self.ask.id.reservation.0.wrapping_sub(1).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40)
-            as usize
+    /// The proposal to add `placed`, and to move nothing.
+    pub fn proposal(&self, placed: &[Block]) -> Proposal {
+        Proposal { booking: self.booking(placed), moved: Vec::new() }
+    }
+
+    /// The lanes of a stage, least scarce first: `breadth` of them, or as many as hold the stage
+    /// twice over if that is more. Jobs start at different ones of equals, so that they spread.
+    pub fn lanes(&self, stage: usize, breadth: usize) -> Lanes {
+        let JobStage { choices, waiting, .. } = &self.stages[stage];
+        let rotation =
+            (self.ask.id.reservation.0.wrapping_sub(1).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40)
+                as usize;
+        let (mut lanes, mut held) = (Lanes::with_capacity(choices.lanes.len().min(breadth)), 0);
+        while let Some(tier) = choices.lanes.get(lanes.len()).map(|lane| lane.tier.clone()) {
+            let first =
+                if tier.len() == 1 { tier.start } else { tier.start + rotation % tier.len() };
+            for lane in (first..tier.end).chain(tier.start..first) {
+                if lanes.len() >= breadth && held >= 2 * waiting {
+                    return lanes;
+                }
+                held += choices.lanes[lane].most;
+                lanes.push(lane);
+            }
+        }
+        lanes
+    }
+
+    /// Whether some stage has more than `breadth` lanes.
+    pub fn is_broader_than(&self, breadth: usize) -> bool {
+        self.stages.iter().any(|stage| stage.choices.lanes.len() > breadth)
     }
 }
 

@@ -35,6 +35,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod dice;
 mod job;
 mod placer;
 mod refusal;
@@ -90,6 +91,15 @@ impl Proposal {
     }
 }
 
+/// The earliest fit among a bounded number of pools: a hint, for when a full search would cost
+/// more than the answer is worth.
+pub fn glance(plan: &InMemoryPlan, ask: &Ask, now: Time) -> Option<Arc<Booking>> {
+    const POOLS: usize = 64;
+    let job = Job { breadth: POOLS, ..Job::new(plan, ask.clone(), now) };
+    placer::find(&mut job.draft(plan, View::REAL), &job, Style::Earliest)
+        .map(|blocks| job.booking(&blocks))
+}
+
 /// A way of choosing places. All three share one search.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Agent {
@@ -118,15 +128,12 @@ impl Agent {
     /// A place for `ask`, if this agent finds one. [`Refusal::explain`] says why there is none.
     pub fn propose(self, plan: &InMemoryPlan, ask: &Ask, now: Time) -> Option<Proposal> {
         let job = Job::new(plan, ask.clone(), now);
-        let mut draft = job.draft(plan, View::REAL);
-        let levelled =
-            (self == Self::Aligned).then(|| placer::find(&mut draft, &job, Style::Level));
-        match levelled.flatten().or_else(|| placer::find(&mut draft, &job, Style::Earliest)) {
-            Some(blocks) => Some(Proposal { booking: job.booking(&blocks), moved: Vec::new() }),
-            None if self == Self::Repack => {
-                repack::make_room(draft, job, &repack::Rules::admission(plan, now))
-            }
-            None => None,
-        }
+        let find = |style| placer::find(&mut job.draft(plan, View::REAL), &job, style);
+        let blocks = match self {
+            Self::Greedy => find(Style::Earliest),
+            Self::Aligned => find(Style::Level).or_else(|| find(Style::Earliest)),
+            Self::Repack => return repack::place(plan, job, &repack::Rules::admission(plan, now)),
+        };
+        blocks.map(|blocks| job.proposal(&blocks))
     }
 }

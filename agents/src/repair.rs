@@ -10,10 +10,9 @@ use resplan_store::{
 };
 use rustc_hash::FxHashSet;
 
+use crate::Ask;
 use crate::job::Job;
-use crate::placer::{self, Style};
 use crate::repack::{self, Rules};
-use crate::{Ask, Proposal};
 
 /// How many exchanges to try for each booking that found no place.
 const EXCHANGES: usize = 4;
@@ -100,7 +99,7 @@ struct Hit {
 impl Hit {
     /// Those of the shortages in `range`; the one most worth keeping first.
     fn find(plan: &InMemoryPlan, range: Interval) -> Vec<Self> {
-        let (layout, totals, mut hits) = (plan.layout(), plan.layout().totals(), BTreeMap::new());
+        let (layout, mut hits) = (plan.layout(), BTreeMap::new());
         for (during, pool) in plan.shortages(range.start) {
             for booking in plan
                 .bookings_in(pool, during.intersection(range))
@@ -108,7 +107,7 @@ impl Hit {
             {
                 hits.entry(booking.id).or_insert_with(|| Self {
                     booking: Arc::clone(booking),
-                    work: booking.request.work(layout.resources(), &totals),
+                    work: layout.work(&booking.request),
                     pool,
                     during,
                 });
@@ -193,7 +192,12 @@ impl Bench {
             .collect();
         for hit in lost.clone() {
             if lost.iter().any(|other| other.booking.id == hit.booking.id) {
-                self.exchange(hit, hits, &mut lost, &rules);
+                self.exchange(
+                    hit,
+                    hits,
+                    &mut lost,
+                    &Rules { least_effort: 30, most_effort: 3000, ..rules },
+                );
             }
         }
         lost.sort_by(|a, b| b.worth(a));
@@ -326,12 +330,7 @@ impl Bench {
 
     fn place(&mut self, ask: Ask, rules: &Rules) -> bool {
         let job = Job::new(&self.plan, ask, self.now);
-        let mut draft = job.draft(&self.plan, View::REAL);
-        let proposal = match placer::find(&mut draft, &job, Style::Earliest) {
-            Some(blocks) => Some(Proposal { booking: job.booking(&blocks), moved: Vec::new() }),
-            None => repack::make_room(draft, job, rules),
-        };
-        let Some(proposal) = proposal else { return false };
+        let Some(proposal) = repack::place(&self.plan, job, rules) else { return false };
         self.touched
             .extend(proposal.moved.iter().chain([&proposal.booking]).map(|booking| booking.id));
         self.plan.commit(&proposal.change(), self.now).is_ok()

@@ -1,6 +1,7 @@
 //! Placing the containers of one stage: as a gang or in waves, in one partition or in many.
 
 use resplan_store::{Block, Choices, Duration, Interval, Limit, Time, limits};
+use smallvec::SmallVec;
 
 use crate::job::of_stage;
 use crate::placer::Placer;
@@ -8,6 +9,8 @@ use crate::sweep::{Lanes, Sweep};
 
 /// Levelling compares no more pools than this, so that its cost does not grow with the cluster.
 const LEVELLED_LANES: usize = 12;
+/// A later start must have this fraction more room to be worth the wait.
+const LEVELLING_NICETY: i64 = 16;
 
 /// Where in time a stage may go.
 #[derive(Clone, Copy)]
@@ -59,25 +62,19 @@ impl Placer<'_, '_> {
     pub(crate) fn place_level(&mut self, slot: Slot) -> Option<Time> {
         let (job, request) = (self.job, self.job.request());
         let (choices, stage) = (&*job.stages[slot.stage].choices, &request.stages[slot.stage]);
-        let (lanes, waiting) = (self.lanes(slot.stage), slot.containers);
-        let groups: Vec<Lanes> = if stage.same_partition {
-            by_partition(choices, &lanes)
+        let (lanes, waiting) = (job.lanes(slot.stage, LEVELLED_LANES), slot.containers);
+        let groups: SmallVec<[Lanes; 2]> = if stage.same_partition {
+            by_partition(choices, &lanes).into()
         } else {
-            let least_scarce =
-                lanes.first().map_or(0, |&lane| choices.lanes[lane].tier.len()).min(LEVELLED_LANES);
-            let mut widths = vec![least_scarce, lanes.len().min(LEVELLED_LANES)];
-            widths.dedup();
-            widths.into_iter().map(|width| Lanes::from_slice(&lanes[..width])).collect()
+            let least_scarce = lanes.first().map_or(0, |&lane| choices.lanes[lane].tier.len());
+            let first = lanes.get(..least_scarce).filter(|first| first.len() < lanes.len());
+            first.map(Lanes::from_slice).into_iter().chain([lanes]).collect()
         };
         self.reveal_blocks_near(slot);
-        groups.iter().take(LEVELLED_LANES).find_map(|lanes| {
+        groups.iter().find_map(|lanes| {
             let mut sweep = Sweep::new(choices, lanes, &request.user, stage.duration);
-            let (start, _) = sweep.roomiest(
-                self.draft,
-                slot.range.start,
-                slot.range.end - stage.duration,
-                waiting,
-            )?;
+            let starts = [slot.range.start, slot.range.end - stage.duration];
+            let (start, _) = sweep.roomiest(self.draft, starts, waiting, LEVELLING_NICETY)?;
             self.place_waves(
                 Slot { range: Interval::lasting(start, stage.duration), ..slot },
                 lanes,
@@ -96,15 +93,8 @@ impl Placer<'_, '_> {
 
     /// The stage's lanes, least scarce first. One that has started in one partition stays there.
     pub(crate) fn lanes(&self, stage: usize) -> Lanes {
-        let (all, mut lanes) = (&self.job.stages[stage].choices.lanes, Lanes::new());
-        while let Some(tier) = all.get(lanes.len()).map(|lane| lane.tier.clone()) {
-            let first = if tier.len() == 1 {
-                tier.start
-            } else {
-                tier.start + self.job.rotation() % tier.len()
-            };
-            lanes.extend((first..tier.end).chain(tier.start..first));
-        }
+        let all = &self.job.stages[stage].choices.lanes;
+        let mut lanes = self.job.lanes(stage, self.job.breadth);
         if self.job.request().stages[stage].same_partition
             && let Some(block) = of_stage(&self.job.started, stage).first()
         {

@@ -26,12 +26,13 @@ pub(crate) struct Sweep<'a> {
     choices: &'a Choices,
     user: &'a str,
     length: Duration,
-    /// The lanes to fill, in that order.
-    lanes: &'a [usize],
-    /// How many containers those hold when empty.
+    /// The lanes to fill first, in that order, with their answers. Those that have no opening
+    /// left are dropped.
+    asked: SmallVec<[(usize, Probe); 4]>,
+    /// The lanes to fill after those.
+    unasked: &'a [usize],
+    /// How many containers all the lanes hold when empty.
     most: i64,
-    /// By place in `lanes`, as far as any have been asked.
-    lane_probes: SmallVec<[Probe; 4]>,
     /// By gate, each with the containers picked behind it.
     gate_probes: SmallVec<[(Probe, i64); 2]>,
     /// Goes up when room has been taken, which makes every answer a mere bound.
@@ -43,6 +44,8 @@ pub(crate) struct Sweep<'a> {
 /// One pass over the lanes at one start.
 struct Pass {
     fit: Fit,
+    /// How far to look for the opening of an account that others might do without.
+    lookahead: Time,
     /// Whether bounds must be replaced by answers.
     exact: bool,
     used_a_bound: bool,
@@ -59,13 +62,13 @@ impl<'a> Sweep<'a> {
             choices,
             user,
             length,
-            lanes,
+            asked: SmallVec::new(),
+            unasked: lanes,
             most: if is_all {
                 choices.most
             } else {
                 lanes.iter().map(|&lane| choices.lanes[lane].most).sum()
             },
-            lane_probes: SmallVec::new(),
             gate_probes: smallvec![(UNASKED, 0); choices.gates.len()],
             round: 0,
             picks: SmallVec::new(),
@@ -78,7 +81,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// The first start from `from` to `latest` at which `least` fit, and how many do, up to `most`.
-    /// From one call to the next, `least` may not fall nor `most` rise.
+    /// From one call to the next, `least` may not fall, nor `latest` or `most` rise.
     pub fn next(
         &mut self,
         draft: &Draft,
@@ -88,9 +91,11 @@ impl<'a> Sweep<'a> {
         most: i64,
     ) -> Option<(Time, i64)> {
         let mut fit = Fit { from, latest, length: self.length, least, most };
+        let mut lookahead = from;
         while fit.from <= latest && least <= self.most {
             let mut pass = Pass {
                 fit,
+                lookahead,
                 exact: false,
                 used_a_bound: false,
                 rises: Time::MAX,
@@ -105,21 +110,25 @@ impl<'a> Sweep<'a> {
                 return Some((fit.from, count));
             }
             fit.from = pass.rises.max(pass.blocked_until);
+            // The longer it has taken, the longer it is likely to go on.
+            lookahead = latest.min(fit.from + (self.length + (fit.from - from)).times(4));
+            self.asked.retain(|(_, probe)| probe.opening.start <= latest);
         }
         None
     }
 
-    /// The start at which most fit, to within a sixteenth, and how many; the earliest of equals.
+    /// The start at which most fit, and how many; the earliest of equals. To count as more, a
+    /// count must gain `1 / nicety` of the best so far.
     pub fn roomiest(
         &mut self,
         draft: &Draft,
-        from: Time,
-        latest: Time,
+        starts: [Time; 2],
         least: i64,
+        nicety: i64,
     ) -> Option<(Time, i64)> {
-        let mut best = self.next(draft, from, latest, least, self.most)?;
+        let mut best = self.next(draft, starts[0], starts[1], least, self.most)?;
         while let Some(better) =
-            self.next(draft, best.0, latest, best.1 + 1 + best.1 / 16, self.most)
+            self.next(draft, best.0, starts[1], best.1 + 1 + best.1 / nicety, self.most)
         {
             best = better;
         }
@@ -131,10 +140,15 @@ impl<'a> Sweep<'a> {
         self.gate_probes.iter_mut().for_each(|(_, picked)| *picked = 0);
         let (mut count, spare) = (0, self.most - pass.fit.least);
         let (user, round) = (self.user, self.round);
-        for (place, &index) in self.lanes.iter().enumerate() {
+        for place in 0..self.asked.len() + self.unasked.len() {
+            if place == self.asked.len() {
+                self.asked.extend(self.unasked.split_off_first().map(|&lane| (lane, UNASKED)));
+            }
+            let (index, probe) = self.asked[place];
             let lane = &self.choices.lanes[index];
-            if place == self.lane_probes.len() {
-                self.lane_probes.push(UNASKED);
+            if pass.fit.from < probe.opening.start && lane.most <= spare {
+                pass.rises = pass.rises.min(probe.opening.start);
+                continue;
             }
             let pool = Question {
                 account: Account::Pool(lane.pool),
@@ -143,9 +157,8 @@ impl<'a> Sweep<'a> {
                 most: lane.most,
                 needed: lane.most - spare,
             };
-            let mut take = pass
-                .room(draft, &pool, &mut self.lane_probes[place], round)
-                .min(pass.fit.most - count);
+            let mut take =
+                pass.room(draft, &pool, &mut self.asked[place].1, round).min(pass.fit.most - count);
             for &index in &lane.gates {
                 if take == 0 {
                     break;
@@ -194,12 +207,7 @@ impl Pass {
         if start >= probe.opening.rises
             || (self.exact && start >= probe.opening.start && is_bound(probe))
         {
-            // Looking far ahead is wasted where other accounts might do without this one.
-            let latest = if is_essential {
-                self.fit.latest
-            } else {
-                self.fit.latest.min(start + self.fit.length)
-            };
+            let latest = if is_essential { self.fit.latest } else { self.lookahead };
             let fit = Fit {
                 latest,
                 least: question.needed.max(1),

@@ -42,6 +42,7 @@ impl Invalid {
 
     /// The same problem, seen from one level further out.
     #[must_use]
+    #[cold]
     pub fn inside(mut self, segment: impl Into<PathSegment>) -> Self {
         self.path.insert(0, segment.into());
         self
@@ -103,11 +104,13 @@ pub trait Inside {
 }
 
 impl<T> Inside for Result<T, Invalid> {
+    #[inline]
     fn inside(self, segment: impl Into<PathSegment>) -> Self {
         self.map_err(|invalid| invalid.inside(segment))
     }
 }
 
+#[inline]
 pub(crate) fn ensure(holds: bool, problem: impl FnOnce() -> String) -> Result<(), Invalid> {
     if holds { Ok(()) } else { Err(Invalid::new(problem())) }
 }

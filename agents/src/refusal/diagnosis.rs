@@ -212,7 +212,7 @@ fn shortage(placer: &mut Placer, Stuck { slot, unplaced }: Stuck, cause: Cause) 
     let groups = if stage.same_partition { by_partition(choices, &all) } else { vec![all] };
     let best_in = |lanes: &[usize]| {
         Sweep::new(choices, lanes, &request.user, stage.duration)
-            .roomiest(draft, from, latest, 1)
+            .roomiest(draft, [from, latest], 1, i64::MAX)
             .unwrap_or((from, 0))
     };
     let best = groups

@@ -84,14 +84,13 @@ impl Layout {
     }
 
     fn find_choices(&self, queue: QueueId, labels: &LabelExpression, size: &Resources) -> Choices {
-        let carriers = self.carriers();
         let mut ranked: Vec<_> = self
             .pools_matching(labels)
             .filter(|pool| {
                 self.partitions[pool.partition.index()].share(queue) > Some(Percent::ZERO)
             })
             .filter(|pool| pool.nodes > 0 && pool.kind.resources.holds(size) > 0)
-            .map(|pool| (scarcity(pool, size, &carriers), pool))
+            .map(|pool| (scarcity(pool, size, self.rarities[pool.id.index()]), pool))
             .collect();
         ranked.sort_by_key(|(scarcity, _)| *scarcity);
 
@@ -125,23 +124,23 @@ impl Layout {
         choices
     }
 
-    /// How many nodes carry each label.
-    fn carriers(&self) -> FxHashMap<&Name, i64> {
-        let mut carriers = FxHashMap::default();
+    /// For each pool, how rare its labels are: the sum of one over the nodes that carry each.
+    pub(super) fn rarities(&self) -> Vec<i64> {
+        let mut carriers = FxHashMap::<&Name, i64>::default();
         for pool in &self.pools {
             for label in pool.kind.labels.as_slice() {
                 *carriers.entry(label).or_default() += pool.nodes;
             }
         }
-        carriers
+        let rarity = |label| carriers.get(label).map_or(0, |nodes| (1 << 40) / nodes.max(&1));
+        self.pools.iter().map(|pool| pool.kind.labels.as_slice().iter().map(rarity).sum()).collect()
     }
 }
 
 /// How much others would miss `pool`: first for special resources that `size` would leave idle,
 /// then for rare labels, then for large nodes.
-fn scarcity(pool: &Pool, size: &Resources, carriers: &FxHashMap<&Name, i64>) -> (usize, i64, i64) {
+fn scarcity(pool: &Pool, size: &Resources, rarity: i64) -> (usize, i64, i64) {
     let is_idle = |name: &Name| name != MEMORY && name != VCORES && size.get(name) == 0;
     let idle = pool.kind.resources.iter().filter(|(name, _)| is_idle(name)).count();
-    let rarities = pool.kind.labels.as_slice().iter().filter_map(|label| carriers.get(label));
-    (idle, rarities.map(|nodes| (1 << 40) / nodes).sum(), pool.kind.resources.holds(size))
+    (idle, rarity, pool.kind.resources.holds(size))
 }

@@ -18,7 +18,7 @@ use crate::invalid::at_most;
 use crate::series::{Series, SeriesSum, Weight, Weights};
 use crate::{
     Interval, Invalid, Label, LabelExpression, LabelSet, MEMORY, Name, NodeKind, Percent, Queue,
-    Resources, Settings, VCORES, limits,
+    Request, Resources, Settings, VCORES, limits,
 };
 
 macro_rules! index_type {
@@ -92,13 +92,16 @@ pub struct Layout {
     /// Whether nodes may carry only labels that are already known.
     pub(crate) labels_are_fixed: bool,
     resources: Vec<Name>,
+    totals: Vec<i64>,
+    /// By pool.
+    rarities: Vec<i64>,
     queues: Arc<[Queue]>,
     queue_ids: Arc<FxHashMap<Name, QueueId>>,
     pub(crate) pools: Vec<Pool>,
     pool_ids: imbl::HashMap<NodeKind, PoolId>,
     partitions: Vec<Partition>,
     partition_ids: imbl::HashMap<LabelSet, PartitionId>,
-    pub(crate) choices: choices::Cache,
+    choices: choices::Cache,
 }
 
 impl Layout {
@@ -118,6 +121,8 @@ impl Layout {
             labels: labels.cloned().unwrap_or_default(),
             labels_are_fixed: labels.is_some(),
             resources: vec![MEMORY.into(), VCORES.into()],
+            totals: vec![0, 0],
+            rarities: Vec::new(),
             queue_ids: Arc::new(ids.collect()),
             queues,
             pools: Vec::new(),
@@ -187,7 +192,17 @@ impl Layout {
     }
 
     /// The amount of each resource on all nodes, outages aside.
-    pub fn totals(&self) -> Vec<i64> {
+    pub fn totals(&self) -> &[i64] {
+        &self.totals
+    }
+
+    /// The size of `request` in hours of the whole cluster; see [`Request::work`].
+    pub fn work(&self, request: &Request) -> f64 {
+        request.work(&self.resources, &self.totals)
+    }
+
+    /// Brings what is derived from the node counts up to date.
+    pub(crate) fn count_nodes(&mut self) {
         let total = |name: &Name| {
             let amounts = self
                 .pools
@@ -195,7 +210,9 @@ impl Layout {
                 .map(|pool| pool.kind.resources.get(name).saturating_mul(pool.nodes));
             amounts.fold(0, i64::saturating_add)
         };
-        self.resources.iter().map(total).collect()
+        self.totals = self.resources.iter().map(total).collect();
+        self.rarities = self.rarities();
+        self.choices = choices::Cache::default();
     }
 
     /// Checks that `labels` names only known labels.

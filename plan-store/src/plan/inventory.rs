@@ -113,12 +113,12 @@ impl InMemoryPlan {
         edits: impl FnOnce(&mut Editor) -> Result<(), Invalid>,
     ) -> Result<(), Invalid> {
         let (kinds, layout) = (self.layout.resources().len(), Arc::make_mut(&mut self.layout));
-        layout.choices = Default::default();
         let mut editor =
             Editor { layout, inventory: &mut self.inventory, touched: BTreeSet::new() };
         edits(&mut editor)?;
         let mut touched = editor.touched;
-        for (name, total) in self.layout.resources().iter().zip(self.layout.totals()) {
+        layout.count_nodes();
+        for (name, &total) in self.layout.resources().iter().zip(self.layout.totals()) {
             ensure(total <= limits::AMOUNT, || {
                 format!("together they have more than the limit of {} of {name}", limits::AMOUNT)
             })

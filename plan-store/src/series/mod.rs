@@ -142,14 +142,37 @@ pub(crate) struct Rows<'a> {
     page_end: Time,
 }
 
+impl Rows<'_> {
+    /// Stops before the first row that is `wanted` or starts after `latest`, and returns its start.
+    #[inline]
+    fn skip_until(&mut self, latest: Time, wanted: impl Fn(&[i64]) -> bool) -> Time {
+        loop {
+            while let Some((row, rest)) = self.cells.split_at_checked(self.series.stride) {
+                if row[0] > latest.millis() || wanted(&row[1..]) {
+                    return Time::stored(row[0]);
+                }
+                self.cells = rest;
+            }
+            if self.page_end > latest || self.turn_page().is_none() {
+                return self.page_end;
+            }
+        }
+    }
+
+    fn turn_page(&mut self) -> Option<()> {
+        let page = self.series.pages.get(&self.page_end)?;
+        (self.cells, self.page_end) = (&page.cells, page.end);
+        Some(())
+    }
+}
+
 impl<'a> Iterator for Rows<'a> {
     type Item = (Interval, &'a [i64]);
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         if self.cells.is_empty() {
-            let page = self.series.pages.get(&self.page_end)?;
-            (self.cells, self.page_end) = (&page.cells, page.end);
+            self.turn_page()?;
         }
         let (row, rest) = self.cells.split_at_checked(self.series.stride)?;
         let (&start, values) = row.split_first()?;

@@ -43,30 +43,34 @@ impl Series {
         let holds = |row: &[i64], count: i64| {
             weights.iter().all(|weight| row[weight.column] >= weight.amount * count)
         };
-        let mut found = Opening { start: fit.from, count: fit.most, rises: Time::MAX };
-        let mut end = fit.from + fit.length;
-        let mut enough = fit.most;
-        for (span, row) in self.rows_from(fit.from) {
-            if !holds(row, enough) {
-                if !holds(row, fit.least) {
-                    if span.end > fit.latest || span.end == Time::MAX {
-                        return Opening::none_before(span.end);
+        let mut rows = self.rows_from(fit.from);
+        let mut start = fit.from;
+        'starts: loop {
+            let (mut found, end) =
+                (Opening { start, count: fit.most, rises: Time::MAX }, start + fit.length);
+            let mut enough = fit.most;
+            while let Some((span, row)) = rows.next() {
+                if !holds(row, enough) {
+                    if !holds(row, fit.least) {
+                        start = rows.skip_until(fit.latest, |row| holds(row, fit.least));
+                        if start > fit.latest || start == Time::MAX {
+                            return Opening::none_before(start);
+                        }
+                        continue 'starts;
                     }
-                    found = Opening { start: span.end, count: fit.most, rises: Time::MAX };
-                    (end, enough) = (span.end + fit.length, fit.most);
-                    continue;
+                    if enough == found.count || !holds(row, found.count) {
+                        let counts =
+                            weights.iter().map(|weight| row[weight.column] / weight.amount);
+                        found.count = counts.min().unwrap_or(found.count);
+                        enough = found.count + 1;
+                    }
+                    found.rises = span.end;
                 }
-                if enough == found.count || !holds(row, found.count) {
-                    let counts = weights.iter().map(|weight| row[weight.column] / weight.amount);
-                    found.count = counts.min().unwrap_or(found.count);
-                    enough = found.count + 1;
+                if span.end >= end {
+                    break;
                 }
-                found.rises = span.end;
             }
-            if span.end >= end {
-                break;
-            }
+            return found;
         }
-        found
     }
 }

@@ -36,7 +36,6 @@ impl Summary {
     /// The figures of what has been played. Endless series count as far as `until`.
     pub fn of(replay: &Replay, until: Time) -> Self {
         let (plan, mut summary) = (replay.plan(), Self::default());
-        let totals = plan.layout().totals();
         for (entry, id) in replay.entries().iter().filter_map(|entry| Some((entry, entry.id?))) {
             let (mut asked, mut lost) = (0, 0);
             if let Some(rejection) = &entry.rejection {
@@ -61,7 +60,7 @@ impl Summary {
                     &mut summary.evicted
                 }) += 1;
             }
-            let work = entry.request.work(plan.layout().resources(), &totals);
+            let work = plan.layout().work(&entry.request);
             summary.requests += 1;
             summary.moves += entry.moves.len();
             summary.offered_work += work * asked as f64;

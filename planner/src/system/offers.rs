@@ -6,10 +6,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use resplan_agents::{Agent, Cause};
+use resplan_agents::{Agent, Ask, Cause, Obstacle, Refusal};
 use resplan_store::{
-    Booking, Definition, Duration, Edit, LabelExpression, LabelSet, Layout, Name, Request,
-    ReservationId, Stage, Time,
+    Booking, Definition, Duration, Edit, Interpreter, LabelExpression, LabelSet, Layout, Name,
+    Request, ReservationId, Stage, Time,
 };
 
 use super::amend::check_started_part;
@@ -46,13 +46,14 @@ pub enum OfferKind {
 
 impl ReservationSystem {
     pub(super) fn offers(&self, id: ReservationId, rejection: &Rejection, now: Time) -> Vec<Offer> {
-        let (request, stuck) = (&*rejection.request, rejection.refusal.stage);
+        let request = &*rejection.request;
         match rejection.clashes.first() {
             Some(&first) => self.series_offers(id, rejection, first, now),
             None if rejection.refusal.cause == Cause::NeverFits || request.repeat.is_some() => {
                 Vec::new()
             }
-            None => Trial { system: self.scratch(Agent::Greedy), id, request, now }.offers(stuck),
+            None => Trial { system: self.scratch(Agent::Greedy), id, request, now }
+                .offers(&rejection.refusal),
         }
     }
 
@@ -89,8 +90,8 @@ impl ReservationSystem {
         let alone = Definition { arrival, deadline, repeat: None, ..series.clone() };
         let Ok(request) = self.check(alone, now) else { return Vec::new() };
         let system = self.scratch(Agent::Greedy);
-        let mut offers = Trial { system, id: self.next_id, request: &request, now }
-            .offers(rejection.refusal.stage);
+        let mut offers =
+            Trial { system, id: self.next_id, request: &request, now }.offers(&rejection.refusal);
         for Offer { definition, .. } in &mut offers {
             definition.deadline = series.deadline + (definition.deadline - deadline);
             (definition.arrival, definition.repeat) = (series.arrival, series.repeat.clone());
@@ -135,11 +136,11 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    fn offers(mut self, stuck: usize) -> Vec<Offer> {
+    fn offers(mut self, refusal: &Refusal) -> Vec<Offer> {
         let found = [
             (OfferKind::LaterDeadline, self.later_deadline()),
-            (OfferKind::FewerContainers, self.fewer_containers(stuck)),
-            (OfferKind::WiderLabels, self.wider_labels(stuck)),
+            (OfferKind::FewerContainers, self.fewer_containers(refusal)),
+            (OfferKind::WiderLabels, self.wider_labels(refusal.stage)),
         ];
         let offers = found.into_iter();
         offers
@@ -147,12 +148,20 @@ impl Trial<'_> {
             .collect()
     }
 
-    /// Where the request would land after `change`.
-    fn place(&mut self, change: impl FnOnce(&mut Definition)) -> Option<Arc<Booking>> {
+    fn ask(&self, change: impl FnOnce(&mut Definition)) -> Option<Ask> {
         let mut definition = self.request.definition().clone();
         change(&mut definition);
-        let ask =
-            self.system.ask_once(self.id, self.system.check(definition, self.now).ok()?, self.now);
+        Some(self.system.ask_once(self.id, self.system.check(definition, self.now).ok()?, self.now))
+    }
+
+    /// Where the request might land after `change`, by a quick look.
+    fn glance(&self, change: impl FnOnce(&mut Definition)) -> Option<Arc<Booking>> {
+        resplan_agents::glance(&self.system.plan, &self.ask(change)?, self.now)
+    }
+
+    /// Where the request would land after `change`.
+    fn place(&mut self, change: impl FnOnce(&mut Definition)) -> Option<Arc<Booking>> {
+        let ask = self.ask(change)?;
         let booking = self.system.propose(&ask, self.now).ok()??.booking;
         // A reservation that has started cannot take every change that there is room for.
         let plan = &self.system.plan;
@@ -167,7 +176,8 @@ impl Trial<'_> {
         let (mut deadline, mut nearest) =
             ((self.request.deadline.max(self.now) + LATEST_DEADLINE).min(Time::LAST), None);
         // With less time, a later alternative or another order of stages may end sooner still.
-        for _ in 0..self.request.stages.len().min(4) {
+        let is_free = matches!(self.request.interpreter, Interpreter::All | Interpreter::Any);
+        for _ in 0..if is_free { self.request.stages.len().min(4) } else { 1 } {
             let Some(end) = self
                 .place(|definition| definition.deadline = deadline)
                 .and_then(|booking| booking.span())
@@ -184,26 +194,40 @@ impl Trial<'_> {
         nearest.map(|booking| booking.request.definition().clone())
     }
 
-    /// Shrinks the stage that got stuck, or failing that every stage, as little as will do.
-    fn fewer_containers(&mut self, stuck: usize) -> Option<Definition> {
+    /// Shrinks the stage that got stuck to what had room; failing that, that stage or every stage
+    /// as little as will do, to within an eighth.
+    fn fewer_containers(&mut self, refusal: &Refusal) -> Option<Definition> {
         let stages = &self.request.stages;
-        let everywhere = (stages.len() > 1).then_some(None);
-        [Some(stuck)].into_iter().chain(everywhere).find_map(|only| {
-            let chosen = |index: &usize| only.is_none_or(|only| only == *index);
-            let whole =
-                (0..stages.len()).filter(chosen).map(|index| stages[index].containers).max()?;
-            let (mut fits, mut fails, mut best) = (0, whole, None);
-            while fails - fits > 1 {
+        let mut shrunk = |only: Option<usize>, part: u32, whole: u32| {
+            let booking = self.place(|definition| {
+                let chosen = definition
+                    .stages
+                    .iter_mut()
+                    .enumerate()
+                    .filter(|(index, _)| only.is_none_or(|only| only == *index));
+                chosen.for_each(|(_, stage)| shrink(stage, part, whole));
+            });
+            booking.map(|booking| booking.request.definition().clone())
+        };
+        let stuck = (Some(refusal.stage), stages.get(refusal.stage)?.containers);
+        if let Obstacle::Shortage(shortage) = &refusal.obstacle
+            && let had_room @ 1.. = u32::try_from(shortage.placed + shortage.room).unwrap_or(0)
+            && let Some(definition) = shrunk(stuck.0, had_room, stuck.1)
+        {
+            return Some(definition);
+        }
+        let everywhere = (None, stages.iter().map(|stage| stage.containers).max()?);
+        [stuck, everywhere].into_iter().take(stages.len()).find_map(|(only, whole)| {
+            let (mut best, mut fits, mut fails) =
+                (shrunk(only, 1, whole).filter(|_| whole > 1)?, 1, whole);
+            while fails - fits > (fits / 8).max(1) {
                 let part = fits + (fails - fits) / 2;
-                let found = self.place(|definition| {
-                    (0..stages.len())
-                        .filter(chosen)
-                        .for_each(|index| shrink(&mut definition.stages[index], part, whole));
-                });
-                *(if found.is_some() { &mut fits } else { &mut fails }) = part;
-                best = found.or(best);
+                match shrunk(only, part, whole) {
+                    Some(definition) => (best, fits) = (definition, part),
+                    None => fails = part,
+                }
             }
-            best.map(|booking| booking.request.definition().clone())
+            Some(best)
         })
     }
 
@@ -216,9 +240,9 @@ impl Trial<'_> {
         }
         let all = Some(LabelExpression::all());
         let one = (request.stages.len() > 1)
-            .then(|| self.place(|definition| definition.stages[stuck].labels = all.clone()));
+            .then(|| self.glance(|definition| definition.stages[stuck].labels = all.clone()));
         let anywhere = one.flatten().or_else(|| {
-            self.place(|definition| {
+            self.glance(|definition| {
                 definition.labels = all;
                 definition.stages.iter_mut().for_each(|stage| stage.labels = None);
             })

@@ -1,0 +1,129 @@
+//! Choosing what to push out, and when to give up.
+
+use resplan_store::Duration;
+
+use super::board::{Board, NEWCOMER, Piece, State};
+use crate::dice::Dice;
+
+/// How many bookings are tried as the only one to move.
+const SINGLE_MOVES: usize = 16;
+/// A booking with more than this part of the work in play pushes in rather than take a gap. Gaps
+/// that large tend to lie far ahead, and the room that it leaves behind would go unused.
+const HEAVY: f64 = 0.1;
+/// How often a piece that has failed before tries a random start rather than the earliest.
+const WANDER: f64 = 0.2;
+
+/// Gives every piece a place, or gives up.
+pub(super) fn rearrange(board: &mut Board) -> Option<()> {
+    board.explore(NEWCOMER);
+    // With every movable booking out of the way it must fit, or nothing will help.
+    board.fits_over_unlocked(NEWCOMER).then_some(())?;
+    if move_one(board) {
+        return Some(());
+    }
+    let in_play: f64 = board.pieces.iter().map(|piece| piece.work).sum();
+    let earned = board.rules.most_effort as f64 * board.pieces[NEWCOMER].work / in_play;
+    let budget = board.effort + board.rules.least_effort + earned as usize;
+    let mut search = Search { board, lifted: Vec::new(), dice: Dice::default() };
+    search.push_in(NEWCOMER)?;
+    while let Some(index) = search.take_hardest() {
+        let piece = &search.board.pieces[index];
+        let is_heavy =
+            piece.failures == 0 && piece.work > HEAVY * in_play && search.board.effort < budget;
+        if is_heavy || !search.board.place_in_gap(index) {
+            (search.board.effort < budget).then_some(())?;
+            search.push_in(index)?;
+        }
+    }
+    Some(())
+}
+
+/// Tries to make do with moving one booking. Large ones are the likeliest to make room, and of
+/// those the smaller disturb less.
+fn move_one(board: &mut Board) -> bool {
+    let mut candidates: Vec<_> = (NEWCOMER + 1..board.pieces.len()).collect();
+    candidates.sort_by(|&a, &b| board.pieces[a].work.total_cmp(&board.pieces[b].work));
+    candidates[candidates.len().saturating_sub(SINGLE_MOVES)..].iter().any(|&index| {
+        board.lift(index);
+        if board.place_in_gap(NEWCOMER) {
+            if board.place_in_gap(index) {
+                return true;
+            }
+            board.lift(NEWCOMER);
+        }
+        board.put_back(index);
+        false
+    })
+}
+
+struct Search<'s, 'a> {
+    board: &'s mut Board<'a>,
+    lifted: Vec<usize>,
+    dice: Dice,
+}
+
+impl Piece<'_> {
+    /// How easily it should find another place.
+    fn ease(&self) -> f64 {
+        (self.slack.millis() + 1) as f64 / f64::from(1 + self.failures)
+    }
+}
+
+impl Search<'_, '_> {
+    fn take_hardest(&mut self) -> Option<usize> {
+        let hardness = self.lifted.iter().map(|&index| -self.board.pieces[index].ease());
+        Some(self.lifted.swap_remove(highest(hardness.enumerate())?))
+    }
+
+    /// Places a lifted piece, unlocking others if it must, and lifts what is then in its way.
+    fn push_in(&mut self, index: usize) -> Option<()> {
+        self.board.explore(index);
+        let (window, mut unlocked) = (self.board.window(index), Vec::new());
+        while !self.place_somewhere(index) {
+            self.board.pieces[index].failures += u32::from(unlocked.is_empty());
+            let rivals =
+                self.board.pieces.iter().enumerate().filter(|(_, piece)| {
+                    piece.state == State::Locked && piece.span.overlaps(window)
+                });
+            let width = |piece: &Piece| piece.work / piece.length.as_hours();
+            let widest = highest(rivals.map(|(other, piece)| {
+                (other, piece.ease() * width(piece) / (1.0 + self.dice.roll()))
+            }))?;
+            self.board.set_locked(widest, false);
+            unlocked.push(widest);
+        }
+        while let Some(victim) = self.lightest_in_the_way_of(index) {
+            self.board.lift(victim?);
+            self.lifted.push(victim?);
+        }
+        unlocked.into_iter().for_each(|other| self.board.set_locked(other, true));
+        Some(())
+    }
+
+    /// `None` if the piece has its room, and `Some(None)` if no piece can give it that.
+    fn lightest_in_the_way_of(&self, index: usize) -> Option<Option<usize>> {
+        Some(highest(
+            self.board
+                .in_the_way_of(index)?
+                .map(|(other, piece)| (other, piece.ease() / piece.work)),
+        ))
+    }
+
+    /// Mostly as early as it goes, but not always, or two pieces would swap places for ever.
+    fn place_somewhere(&mut self, index: usize) -> bool {
+        let piece = &self.board.pieces[index];
+        if piece.failures > 0 && self.dice.roll() < WANDER {
+            // The very end of the window is a likelier place than any other one start.
+            let part = (self.dice.roll() * 1.2).min(1.0);
+            let delay = Duration::from_millis((piece.slack.millis() as f64 * part) as i64);
+            if self.board.place_over_unlocked(index, delay) {
+                return true;
+            }
+        }
+        self.board.place_over_unlocked(index, Duration::ZERO)
+    }
+}
+
+fn highest(scores: impl Iterator<Item = (usize, f64)>) -> Option<usize> {
+    scores.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
+}
