@@ -63,6 +63,13 @@ impl Amounts {
         most as u32
     }
 
+    /// How many containers of `size` would have to go to end every deficit that they have part in.
+    pub fn lacks(&self, size: &Self) -> u32 {
+        let deficits = self.iter().zip(size.iter()).filter(|&(room, each)| room < 0 && each > 0);
+        let counts = deficits.map(|(room, each)| room.unsigned_abs().div_ceil(each.unsigned_abs()));
+        counts.max().map_or(0, |count| u32::try_from(count).unwrap_or(u32::MAX))
+    }
+
     /// Whether it has more than `limit` of any resource.
     pub fn exceeds(&self, limit: &Self) -> bool {
         self.iter().enumerate().any(|(column, amount)| amount > limit.get(column))

@@ -2,9 +2,10 @@
 //!
 //! [`Entitlements`] say who may use what at one instant. A [`Follower`] keeps a [`Scheduler`] in
 //! line with them, on a clock that is passed in, and a [`FollowerThread`] runs one for a server.
-//! Nothing here knows how placement works.
+//! [`embedded`] is a scheduler that needs no other software. Nothing here knows how agents plan.
 
 mod amounts;
+pub mod embedded;
 mod entitlements;
 mod follower;
 mod scheduler;
