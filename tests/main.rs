@@ -5,3 +5,4 @@
 mod harness;
 mod plan;
 mod service;
+mod simulate;

@@ -35,4 +35,5 @@ pub mod outcome;
 pub mod replay;
 pub mod report;
 pub mod server;
+pub mod simulate;
 pub mod system;

@@ -157,7 +157,7 @@ impl Embedded {
             let queue = &self.layout().queues()[queue.index()].name;
             let (field, nodes) = match place {
                 Place::Labels(labels) => ("labels", format!("any node that matches `{labels}`")),
-                Place::Partition(_) => ("partition", "that partition".into()),
+                Place::Partition(_) | Place::Pool(_) => ("place", "that partition".into()),
                 Place::Node(name) => ("node", format!("node `{name}`")),
             };
             let problem = format!("queue `{queue}` has no access to {nodes}");
@@ -186,6 +186,7 @@ impl Embedded {
         let matches = |pool: &Pool| match place {
             Place::Labels(labels) => labels.matches(&pool.kind.labels),
             Place::Partition(partition) => pool.partition == *partition,
+            Place::Pool(id) => pool.id == *id,
             Place::Node(name) => self.plan.node(name) == Some(pool.id),
         };
         let is_open =

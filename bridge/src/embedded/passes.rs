@@ -33,17 +33,14 @@ impl Embedded {
         loop {
             self.accounts.held_for.clear();
             self.forget_full_nodes();
-            let mut holders = Vec::new();
             for ask in pending.values_mut() {
                 self.serve(ask, &SOURCES[..3]);
-                if self.hold_room_for(ask) {
-                    holders.push(ask.id);
-                }
+                self.hold_room_for(ask);
             }
-            let served =
-                pending.values_mut().filter_map(|it| self.serve(it, &SOURCES).then_some(it.id));
-            // Once a gang has started, the asks that stayed behind it get their turn.
-            if served.filter(|id| holders.binary_search(id).is_ok()).count() == 0 {
+            // A start here can end a gang's hold, or take back more room than it fills.
+            let mut has_started = false;
+            pending.values_mut().for_each(|ask| has_started |= self.serve(ask, &SOURCES));
+            if !has_started {
                 break;
             }
         }
@@ -120,10 +117,10 @@ impl Embedded {
 
     /// Small asks would take room as fast as it came free, and a gang would never start. So one
     /// that fits its queue's guarantee keeps the queue's later asks out of its partitions.
-    fn hold_room_for(&mut self, ask: &Pending) -> bool {
+    fn hold_room_for(&mut self, ask: &Pending) {
         if ask.containers == 0 || ask.gang == 1 || ask.route.node.is_some() || !self.may_borrow(ask)
         {
-            return false;
+            return;
         }
         let (layout, accounts) = (self.plan.layout(), &mut self.accounts);
         let mut rooms = rustc_hash::FxHashMap::<(QueueId, PartitionId), u64>::default();
@@ -134,15 +131,17 @@ impl Embedded {
                 *rooms.entry(key).or_default() += u64::from(per_node) * pool.nodes.unsigned_abs();
             }
         }
+        // One user limit may span partitions, so what it allows in each cannot be summed.
+        let mut most_allowed = 0;
         for (key, room) in &mut rooms {
             let guaranteed = accounts.queues.get(key).map_or(0, |it| it.guarantee.holds(&ask.size));
             let allowed = accounts.user_room(layout, *key, &ask.user, &ask.size);
             *room = (*room).min(guaranteed.min(allowed).into());
+            most_allowed = most_allowed.max(allowed);
         }
-        let fits = rooms.values().sum::<u64>() >= ask.gang.into();
+        let fits = most_allowed >= ask.gang && rooms.values().sum::<u64>() >= ask.gang.into();
         let held = rooms.into_iter().filter(|(_, room)| fits && *room > 0);
         accounts.held_for.extend(held.map(|(key, _)| (key, ask.id)));
-        fits
     }
 
     /// A reservation that starts, or a node that goes, can leave a queue past its ceiling.

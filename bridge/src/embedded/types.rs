@@ -60,6 +60,8 @@ pub enum Place {
     Labels(LabelExpression),
     /// In this one partition.
     Partition(PartitionId),
+    /// In this one pool.
+    Pool(PoolId),
     /// On this one node.
     Node(Name),
 }

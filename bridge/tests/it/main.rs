@@ -1,5 +1,7 @@
 //! The bridge, through its public interface.
 #![cfg(test)]
 
+mod embedded;
 mod follower;
+mod headroom;
 mod support;

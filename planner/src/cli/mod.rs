@@ -2,6 +2,7 @@
 
 mod plan;
 mod serve;
+mod simulate;
 
 use std::io;
 use std::process::ExitCode;
@@ -27,6 +28,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Copy a server's data, even while it runs
     Backup(serve::Backup),
+    /// Run the requests' jobs on a virtual cluster, with reservations and without
+    Simulate(simulate::Arguments),
 }
 
 /// Why a command did not do its job.
@@ -50,6 +53,7 @@ pub fn run() -> ExitCode {
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Backup(arguments) => serve::back_up(&arguments),
+        Command::Simulate(arguments) => simulate::run(&arguments),
     };
     match result {
         Ok(code) => code,
