@@ -5,7 +5,8 @@ use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 
-const FOUR_NODES: &str = "step = '1m'\n[[nodes]]\nname = 'n'\ncount = 4\nresources = { vcores = 4 }\n";
+const FOUR_NODES: &str =
+    "step = '1m'\n[[nodes]]\nname = 'n'\ncount = 4\nresources = { vcores = 4 }\n";
 
 fn at(minutes: u32) -> String {
     format!("2030-01-01T{:02}:{:02}:00Z", minutes / 60, minutes % 60)
@@ -25,7 +26,13 @@ fn run(cluster: &str, requests: &[Value], flags: &str) -> Output {
     fs::write(folder.path().join("cluster.toml"), cluster).unwrap();
     fs::write(folder.path().join("requests.json"), json!(requests).to_string()).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_resplan"));
-    command.current_dir(&folder).args(["simulate", "cluster.toml", "requests.json", "--now", &at(0)]);
+    command.current_dir(&folder).args([
+        "simulate",
+        "cluster.toml",
+        "requests.json",
+        "--now",
+        &at(0),
+    ]);
     command.args(flags.split_whitespace()).output().unwrap()
 }
 
@@ -37,7 +44,8 @@ fn simulate(cluster: &str, requests: &[Value], flags: &str) -> Value {
 
 /// The deadlines met with reservations, and without.
 fn met(report: &Value) -> [f64; 2] {
-    [report, &report["without_reservations"]].map(|it| it["deadlines_met_percent"].as_f64().unwrap())
+    [report, &report["without_reservations"]]
+        .map(|it| it["deadlines_met_percent"].as_f64().unwrap())
 }
 
 #[test]
@@ -80,9 +88,16 @@ fn a_lost_node_breaks_the_gang_that_ran_on_it() {
 fn each_occurrence_is_a_job_and_rejected_jobs_are_counted_apart() {
     let mut series = job(60, 120, &[stage(4, 60)]);
     series["repeat"] = json!("6h");
-    let report = simulate(FOUR_NODES, &[series, job(60, 120, &[stage(5, 10)])], "--background 50 --until +2d");
+    let report = simulate(
+        FOUR_NODES,
+        &[series, job(60, 120, &[stage(5, 10)])],
+        "--background 50 --until +2d",
+    );
     assert_eq!((&report["jobs"], &report["accepted"]), (&json!(9), &json!(8)));
-    assert_eq!((&report["deadlines_met_percent"], &report["all_deadlines_met_percent"]), (&json!(100.0), &json!(88.88)));
+    assert_eq!(
+        (&report["deadlines_met_percent"], &report["all_deadlines_met_percent"]),
+        (&json!(100.0), &json!(88.88))
+    );
 }
 
 #[test]

@@ -131,7 +131,7 @@ pub fn difference<R: Room>(
 ) -> Vec<Action<R>> {
     let (mut actions, mut growth, none) = (Vec::new(), Vec::new(), R::default());
     for (leaf, has) in reported {
-        let wants = wanted.get(leaf).or_else(|| has_future(leaf, plan, now).then_some(&none));
+        let wants = wanted.get(leaf).or_else(|| leaf.has_future(plan, now).then_some(&none));
         let room = wants.unwrap_or(&none);
         let common = (has.room != *room).then(|| has.room.common(room));
         if let Some(common) = common.as_ref().filter(|&common| *common != has.room) {
@@ -156,19 +156,6 @@ pub fn difference<R: Room>(
     growth.extend(missing.map(|(leaf, room)| Action::Grow(leaf.clone(), room.clone())));
     actions.append(&mut growth);
     actions
-}
-
-fn has_future(leaf: &Leaf, plan: &InMemoryPlan, now: Time) -> bool {
-    let Some(id) = leaf.reservation else { return true };
-    let Some(request) = plan.request(id).filter(|it| it.queue_name() == leaf.queue) else {
-        return false;
-    };
-    let recurs = || {
-        let last = plan.series(id).and(request.schedule()).map(|schedule| schedule.last_start());
-        last.is_some_and(|last| last.is_none_or(|start| start > now))
-    };
-    let mut blocks = plan.bookings_of(id).rev().flat_map(|booking| booking.blocks());
-    recurs() || blocks.any(|block| block.span.end > now)
 }
 
 fn on_expiry(leaf: &Leaf, plan: &InMemoryPlan) -> OnExpiry {

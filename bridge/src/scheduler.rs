@@ -58,6 +58,23 @@ pub struct Leaf {
     pub queue: Name,
 }
 
+impl Leaf {
+    /// Whether `plan` has anything for it from `now` on. If not, it has expired.
+    pub fn has_future(&self, plan: &InMemoryPlan, now: Time) -> bool {
+        let Some(id) = self.reservation else { return true };
+        let Some(request) = plan.request(id).filter(|it| it.queue_name() == self.queue) else {
+            return false;
+        };
+        let recurs = || {
+            let last =
+                plan.series(id).and(request.schedule()).map(|schedule| schedule.last_start());
+            last.is_some_and(|last| last.is_none_or(|start| start > now))
+        };
+        let mut blocks = plan.bookings_of(id).rev().flat_map(|booking| booking.blocks());
+        recurs() || blocks.any(|block| block.span.end > now)
+    }
+}
+
 impl fmt::Display for Leaf {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.reservation {

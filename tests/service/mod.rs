@@ -1,6 +1,7 @@
 //! `resplan serve`, and the commands that talk to it.
 
 mod reservations;
+mod scheduler;
 
 use serde_json::{Value, json};
 

@@ -243,6 +243,8 @@ impl Embedded {
         let rank = |id: &AllocationId| {
             let allocation = self.allocations.get(id)?;
             let rank = match allocation.claim {
+                // A promise that has run out may not have been withdrawn yet.
+                Claim::Promised(id) if self.tickets.get(&id)?.grant.span.end <= self.now => 2,
                 Claim::Promised(_) => return None,
                 Claim::Guest => 0,
                 Claim::Unreserved => 1 + u8::from(allocation.was_reserved),

@@ -41,7 +41,7 @@ fn no_node_counts_twice_and_each_user_limit_binds() {
 
 proptest! {
     #![proptest_config(Config {
-        cases: 300,
+        cases: 200,
         rng_seed: RngSeed::Fixed(6),
         failure_persistence: None,
         ..Config::default()

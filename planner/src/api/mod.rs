@@ -3,10 +3,12 @@
 mod cluster;
 mod request;
 mod reservation;
+mod scheduler;
 
 pub use cluster::*;
 pub use request::*;
 pub use reservation::*;
+pub use scheduler::*;
 
 use std::collections::BTreeMap;
 
@@ -110,4 +112,6 @@ pub struct ServerStatus {
     pub resources: Vec<String>,
     /// The number of the latest event.
     pub last_event: u64,
+    /// How well the scheduler is keeping up with the plan.
+    pub follower: FollowerStatus,
 }

@@ -6,6 +6,7 @@ mod error;
 pub mod extract;
 mod metrics;
 mod routes;
+mod scheduling;
 mod serve;
 pub mod view;
 
@@ -14,6 +15,7 @@ use std::sync::Arc;
 pub use auth::{Caller, digest};
 pub use error::ApiError;
 pub use metrics::Metrics;
+pub use scheduling::{Scheduling, SharedScheduler};
 pub use serve::{
     ADMIN_TOKEN_FILE, Options, ServeError, Transport, URL_FILE, create_private_directory, serve,
 };
@@ -28,6 +30,8 @@ pub struct Service {
     pub engine: engine::Engine,
     /// What `/metrics` shows.
     pub metrics: Arc<Metrics>,
+    /// The follower, and the scheduler that it drives.
+    pub scheduling: Scheduling,
     /// Turns true when the server begins to shut down, so that streams and tasks can end.
     pub stopping: tokio::sync::watch::Receiver<bool>,
 }

@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use super::engine::{Engine, Settings, StartError};
-use super::{ApiError, Caller, Metrics, Service, routes};
+use super::{ApiError, Caller, Metrics, Scheduling, Service, routes};
 use crate::api::{Identity, Role};
 use crate::input::ClusterFile;
 
@@ -111,7 +111,9 @@ pub async fn serve(
 
     let (metrics, (stop, stopping)) = (Arc::new(Metrics::default()), watch::channel(false));
     let engine = Engine::start(file, journal, settings, Arc::clone(&metrics))?;
-    let service = Service { engine: engine.clone(), metrics, stopping };
+    let scheduling =
+        Scheduling::embedded(&engine, &metrics).map_err(cannot("start the follower"))?;
+    let service = Service { engine: engine.clone(), metrics, scheduling, stopping };
     provide_admin_token(&service, &data.join(ADMIN_TOKEN_FILE)).await?;
 
     let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });

@@ -1,7 +1,9 @@
 //! The HTTP API. Each module gives its routes, and the OpenAPI document is made from them.
 
 mod amendments;
+mod applications;
 mod cluster;
+mod entitlements;
 mod events;
 mod nodes;
 mod reservations;
@@ -37,6 +39,8 @@ pub(super) fn router(service: Service) -> Router {
         .merge(events::routes())
         .merge(nodes::routes())
         .merge(cluster::routes())
+        .merge(entitlements::routes())
+        .merge(applications::routes())
         .merge(server::routes())
         .split_for_parts();
     let document = axum::body::Bytes::from(complete(document).to_json().unwrap_or_default());

@@ -43,6 +43,7 @@ async fn status(State(service): State<Service>, caller: Caller) -> Json<ServerSt
         queues: open.map(|queue| queue.name.to_string()).collect(),
         resources: view::texts(layout.resources()),
         last_event: state.head.events,
+        follower: service.scheduling.status(caller.sees_all()),
         you: caller.0,
     })
 }
