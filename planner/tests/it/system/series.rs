@@ -6,14 +6,15 @@ use chrono::TimeZone;
 use chrono_tz::Tz;
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::select;
-use resplan::system::ReservationSystem;
+use proptest::sample::{Index, select};
+use resplan::system::{Error, ReservationSystem};
 use resplan_agents::Agent;
 use resplan_store::{
-    Booking, Definition, Duration, Interval, Recurrence, ReservationId, Standing, Time,
+    Booking, Definition, Duration, InMemoryPlan, Interval, InventoryEdit, Outage, OutageId,
+    Recurrence, ReservationId, Standing, Time,
 };
 
-use super::generate::agent;
+use super::generate::{agent, cluster, hour, request};
 use super::script::{Player, definition, nodes, time};
 
 /// Zones, each with a day in 2030 that comes three days before its clocks change.
@@ -161,6 +162,49 @@ proptest! {
                     _ => prop_assert_eq!(new.map(place), Some(place(old))),
                 }
             }
+        }
+    }
+
+    #[test]
+    fn series_stay_sound_through_outages_and_changes(
+        (cluster, agent) in (cluster(), agent()),
+        steps in vec((0..12, request(), 0..60_i64, any::<Index>()), 1..14),
+    ) {
+        let mut system = ReservationSystem::new(InMemoryPlan::new(&cluster).unwrap(), agent);
+        let mut now = hour(0);
+        for (number, (action, one_off, later, which)) in (1..).zip(steps) {
+            let rule = ["FREQ=WEEKLY", "FREQ=DAILY;COUNT=4", "FREQ=HOURLY;INTERVAL=7;COUNT=6"][which.index(3)];
+            let series = repeating(one_off.clone(), rule, Tz::UTC);
+            let soon = Interval::lasting(now + Duration::hours(later), Duration::hours(6));
+            let booked = Vec::from_iter(system.plan().bookings().take(12).map(|booking| booking.id));
+            let target = booked.get(which.index(booked.len().max(1)));
+            let (id, start) = target.map_or((ReservationId(0), now), |id| (id.reservation, id.occurrence().unwrap_or(now)));
+            let answer = match action {
+                0..4 => system.submit(series, now),
+                4 => system.submit(Definition { arrival: Some(soon.start), deadline: soon.end, ..one_off }, now),
+                5 => system.update(id, series, now),
+                6 => system.skip_occurrence(id, start, now),
+                7 => system.move_occurrence(id, start, soon, now),
+                8 => system.extend(id, Duration::hours(1), now),
+                9 => system.end_series(id, soon.start, now),
+                10 => {
+                    let outage = Outage { nodes: vec!["n0-1".into()], during: soon, announced: None };
+                    system.edit_inventory(&[InventoryEdit::PutOutage(OutageId(number), outage)], now).unwrap();
+                    system.repair(now, Time::MAX).unwrap();
+                    continue;
+                }
+                _ => {
+                    now += Duration::minutes(30 * later);
+                    system.advance(now).unwrap();
+                    system.archive(now).unwrap();
+                    continue;
+                }
+            };
+            match answer {
+                Ok(decision) => super::assert_offers_hold(&system, &decision, now),
+                Err(error) => prop_assert!(!matches!(error, Error::Unsound(_)), "{error}"),
+            }
+            prop_assert_eq!(system.plan().shortages(cluster.settings.step.ceil(now)), []);
         }
     }
 }
