@@ -8,12 +8,13 @@ use proptest::sample::Index;
 use resplan::input;
 use resplan::replay::Replay;
 use resplan::system::{Error, Event, ReservationSystem};
+use resplan_agents::Agent;
 use resplan_store::{
     Block, Booking, Cluster, Definition, Duration, InMemoryPlan, Interpreter, Interval,
-    InventoryEdit, Outage, OutageId, ReservationId, Standing, Time,
+    InventoryEdit, Outage, OutageId, Queue, ReservationId, Standing, Time,
 };
 
-use super::generate::{agent, cluster, hour, request};
+use super::generate::{agent, cluster, gang, hour, request, request_for};
 use super::model::{Model, parts, parts_of};
 
 #[derive(Clone, Debug)]
@@ -65,8 +66,10 @@ fn assert_shape(plan: &InMemoryPlan, booking: &Booking) {
     for ((&first, before), (&second, after)) in
         spans.iter().flat_map(|a| spans.iter().map(move |b| (a, b)))
     {
-        let is_named =
-            request.stages[second].after.contains(request.stages[first].name.as_ref().unwrap());
+        let is_named = request.stages[first]
+            .name
+            .iter()
+            .any(|name| request.stages[second].after.contains(name));
         assert!(!(is_named || is_chain && first < second) || before.end <= after.start);
     }
     if request.interpreter == Interpreter::OrderNoGap {
@@ -197,11 +200,7 @@ impl World {
     }
 }
 
-fn decisions(
-    cluster: &Cluster,
-    requests: &[Definition],
-    agent: resplan_agents::Agent,
-) -> Vec<String> {
+fn decisions(cluster: &Cluster, requests: &[Definition], agent: Agent) -> Vec<String> {
     let request = |(definition, index): (&Definition, i64)| input::Request {
         definition: definition.clone(),
         submitted: Some(hour(0) + Duration::minutes(10 * index)),
@@ -232,5 +231,24 @@ proptest! {
         cluster.outages.iter_mut().for_each(|outage| outage.announced = Some(hour(1)));
         let prefix = decisions(&cluster, &requests[..cut.index(requests.len())], agent);
         prop_assert_eq!(&prefix[..], &decisions(&cluster, &requests, agent)[..prefix.len()]);
+    }
+}
+
+proptest! {
+    #![proptest_config(super::seeded(32))]
+
+    #[test]
+    fn a_crowded_cluster_evicts_only_what_it_must(
+        mut cluster in cluster(),
+        requests in vec(request_for(vec(gang(), 1)), 25..40),
+        outages in vec((vec(any::<Index>(), 1..3), 2..8_i64, 2..8_i64), 2),
+    ) {
+        cluster.queues = vec![Queue::unlimited("q")];
+        let mut system = ReservationSystem::new(InMemoryPlan::new(&cluster).unwrap(), Agent::Greedy);
+        for request in requests {
+            system.submit(Definition { queue: None, ..request }, hour(0)).unwrap();
+        }
+        let mut world = World { system, model: Model::new(&cluster), now: hour(0) };
+        outages.into_iter().for_each(|(nodes, from, length)| world.lose(&nodes, from, length));
     }
 }
