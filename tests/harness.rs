@@ -66,6 +66,15 @@ impl Server {
         self.at_home(env!("CARGO_BIN_EXE_resplan"), line)
     }
 
+    /// Runs a [command](Self::command) that must exit with `code`, and returns all that it printed.
+    #[track_caller]
+    pub fn run(&self, line: &str, code: i32) -> String {
+        let output = self.command(line).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.code(), Some(code), "{line}: {text}");
+        text
+    }
+
     pub fn at_home(&self, program: &str, line: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));

@@ -30,6 +30,7 @@
 //! ```
 
 pub mod api;
+pub mod client;
 pub mod input;
 pub mod outcome;
 pub mod replay;

@@ -1,6 +1,11 @@
 //! `resplan serve`, and the commands that talk to it.
 
+mod cluster;
+mod commands;
+mod durability;
+mod nodes;
 mod reservations;
+mod roles;
 mod scheduler;
 
 use serde_json::{Value, json};

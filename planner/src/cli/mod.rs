@@ -1,13 +1,15 @@
 //! The command line.
 
 mod plan;
+mod remote;
 mod serve;
 mod simulate;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use resplan::client::ClientError;
 use resplan::input::InputError;
 use resplan::server::engine::present;
 use resplan_store::Invalid;
@@ -26,8 +28,15 @@ enum Command {
     Plan(plan::Arguments),
     /// Run the planner as a service
     Serve(serve::Arguments),
+    #[command(flatten)]
+    Remote(Box<remote::Command>),
     /// Copy a server's data, even while it runs
     Backup(serve::Backup),
+    /// Print the completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Run the requests' jobs on a virtual cluster, with reservations and without
     Simulate(simulate::Arguments),
 }
@@ -41,6 +50,8 @@ enum Failure {
     /// An argument is at fault.
     #[error(transparent)]
     Argument(#[from] Invalid),
+    #[error(transparent)]
+    Client(#[from] ClientError),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
     #[error("{0}")]
@@ -53,6 +64,8 @@ pub fn run() -> ExitCode {
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Backup(arguments) => serve::back_up(&arguments),
+        Command::Remote(command) => command.run(),
+        Command::Completions { shell } => complete(shell),
         Command::Simulate(arguments) => simulate::run(&arguments),
     };
     match result {
@@ -62,12 +75,31 @@ pub fn run() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(failure) => {
-            eprintln!("error: {failure}");
-            ExitCode::from(if matches!(failure, Failure::Input(_) | Failure::Argument(_)) {
-                2
-            } else {
-                1
-            })
+            failure.tell();
+            ExitCode::from(if failure.is_bad_input() { 2 } else { 1 })
         }
     }
+}
+
+impl Failure {
+    /// Prints it. It may quote a server or a file, which must not get to steer a terminal.
+    fn tell(&self) {
+        let is_unsafe = |character: char| character.is_control() && character != '\n';
+        eprintln!("error: {}", self.to_string().replace(is_unsafe, "\u{fffd}"));
+    }
+
+    fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Input(_) | Self::Argument(_) | Self::Client(ClientError::Setup(_)) => true,
+            Self::Client(ClientError::Refused(status, _)) => status.as_u16() == 400,
+            _ => false,
+        }
+    }
+}
+
+fn complete(shell: clap_complete::Shell) -> Result<ExitCode, Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "resplan", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -19,7 +19,7 @@ use super::{Failure, present};
 #[derive(clap::Args)]
 pub struct Data {
     /// The server's data directory [default: ~/.local/state/resplan]
-    #[arg(long = "data", env = "RESPLAN_DATA", value_name = "DIR", global = true)]
+    #[arg(id = "data", long, env = "RESPLAN_DATA", value_name = "DIR", global = true)]
     directory: Option<PathBuf>,
 }
 
@@ -77,7 +77,7 @@ pub struct Arguments {
     log_level: tracing::Level,
 }
 
-fn at_least_a_second(text: &str) -> Result<Duration, String> {
+pub fn at_least_a_second(text: &str) -> Result<Duration, String> {
     let duration = parse_duration(text).map_err(|invalid| invalid.to_string())?;
     (duration >= Duration::seconds(1)).then_some(duration).ok_or("must be at least 1s".into())
 }

@@ -31,7 +31,7 @@ use super::{InputError, Request};
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct RequestBody(Node<'static>);
+pub struct RequestBody(pub(super) Node<'static>);
 
 impl RequestBody {
     /// Reads bytes that hold one JSON request, with the errors that a file would get.

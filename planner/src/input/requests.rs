@@ -11,7 +11,7 @@ use super::format::Format;
 use super::request::RequestReader;
 use super::source::Source;
 use super::spelling::Clock;
-use super::{InputError, Request};
+use super::{InputError, Request, RequestBody};
 
 /// The requests of some files.
 #[derive(Debug)]
@@ -75,6 +75,19 @@ impl Requests {
             read.map_err(|fault| file.source.error(fault))?;
         }
         Ok(())
+    }
+
+    /// The requests as they were typed, for a server to give them their meaning by its own clock.
+    pub fn bodies(&self) -> Vec<RequestBody> {
+        let mut bodies = Vec::new();
+        for file in &self.files {
+            let parsed = file.format.each_request(&file.source.text, &mut |node| {
+                bodies.push(RequestBody(node.into_owned()));
+                Ok(())
+            });
+            debug_assert!(parsed.is_ok(), "it was parsed once before");
+        }
+        bodies
     }
 
     /// Finds the file and line of a fault in the request that was read as `items[index]`.

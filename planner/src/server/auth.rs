@@ -1,10 +1,10 @@
 //! Tokens, and who may do what.
 
+use aws_lc_rs::digest::SHA256;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use resplan_store::{Inside, Invalid, Layout, Name, Queue, check_name};
-use ring::rand::SystemRandom;
 
 use super::engine::{Transaction, stored};
 use super::{ApiError, Service};
@@ -13,7 +13,7 @@ use crate::outcome::Utc;
 
 /// A SHA-256 digest in hexadecimal. Tokens are random, so it needs no salt and no stretching.
 pub fn digest(bytes: &[u8]) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
+    hex::encode(aws_lc_rs::digest::digest(&SHA256, bytes))
 }
 
 /// Whoever is making a call. As an extractor it takes every role but `node`.
@@ -142,8 +142,8 @@ impl Transaction {
             let problem = "`*` and `@` have a meaning of their own in access lists";
             return Err(Invalid::new(problem).inside("user").into());
         }
-        let random: [u8; 32] =
-            ring::rand::generate(&SystemRandom::new()).map_err(ApiError::internal)?.expose();
+        let mut random = [0; 32];
+        aws_lc_rs::rand::fill(&mut random).map_err(ApiError::internal)?;
         let secret = format!("resplan_{}", hex::encode(random));
         self.state.head.tokens += 1;
         let token =

@@ -17,7 +17,7 @@ pub use error::ApiError;
 pub use metrics::Metrics;
 pub use scheduling::{Scheduling, SharedScheduler};
 pub use serve::{
-    ADMIN_TOKEN_FILE, Options, ServeError, Transport, URL_FILE, create_private_directory, serve,
+    ADMIN_TOKEN_FILE, Options, ServeError, Transport, create_private_directory, local_url, serve,
 };
 
 /// Bytes in the body of a call.

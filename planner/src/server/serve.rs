@@ -22,8 +22,8 @@ use crate::input::ClusterFile;
 
 /// The file in the data directory that holds the admin's token.
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
-/// The file in the data directory that says where the server listens, while it does.
-pub const URL_FILE: &str = "url";
+/// The file in the data directory that says where the server listens. It is locked while it does.
+const URL_FILE: &str = "url";
 /// How long calls in progress have to finish when the server shuts down.
 const DRAIN_TIME: Duration = Duration::from_secs(10);
 
@@ -87,6 +87,14 @@ pub fn create_private_directory(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// The URL of the server that is running in `data`. One that was killed leaves its file behind,
+/// and whoever has its port by now must not be sent a token.
+pub fn local_url(data: &Path) -> Option<String> {
+    let file = File::open(data.join(URL_FILE)).ok()?;
+    matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)).then_some(())?;
+    Some(io::read_to_string(file).ok()?.trim().to_owned())
+}
+
 /// Serves until the process is told to stop. `ready` gets the URL once calls are taken.
 pub async fn serve(
     file: ClusterFile,
@@ -118,7 +126,8 @@ pub async fn serve(
 
     let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
     let url_file = data.join(URL_FILE);
-    write_private(&url_file, &url).map_err(cannot(format!("write {}", url_file.display())))?;
+    let locked = write_private(&url_file, &url).and_then(|file| file.lock().map(|()| file));
+    let _locked = locked.map_err(cannot(format!("write {}", url_file.display())))?;
     let handle = Handle::new();
     let watcher = shut_down_when_told(engine.clone(), stop, handle.clone());
     let watcher = tokio::spawn(watcher.map_err(cannot("watch for signals"))?);
@@ -196,11 +205,11 @@ async fn provide_admin_token(service: &Service, path: &Path) -> Result<(), Serve
 }
 
 /// Replaces a file whole, with one that only its owner can read.
-fn write_private(path: &Path, line: &str) -> io::Result<()> {
+fn write_private(path: &Path, line: &str) -> io::Result<File> {
     let partial = path.with_extension("partial");
     fs::remove_file(&partial).ok();
     let mut file = File::options().write(true).create_new(true).mode(0o600).open(&partial)?;
     writeln!(file, "{line}")?;
     file.sync_all()?;
-    fs::rename(partial, path)
+    fs::rename(partial, path).map(|()| file)
 }

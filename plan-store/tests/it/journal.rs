@@ -1,0 +1,217 @@
+//! What every journal must do, and what is particular to SQLite.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use resplan_store::journal::{
+    BlockRecord, BookingRecord, Error, EventRecord, FORMAT, Filter, Journal, NodeKindRecord,
+    ReservationRecord, Span, SqliteJournal, StandingRecord, Write,
+};
+use tempfile::TempDir;
+
+/// An empty place for a journal, which can be opened again once the last one is dropped.
+trait Store: Default {
+    fn open(&self) -> Result<impl Journal, Error>;
+}
+
+/// Runs the suite on a [`Store`], in a module of that name.
+macro_rules! suite {
+    ($module:ident, $store:ty) => {
+        suite!($module, $store: records_come_back_equal, a_failed_commit_leaves_nothing,
+            readers_see_whole_commits, filters_select, history_is_forgotten, there_is_one_writer);
+    };
+    ($module:ident, $store:ty: $($test:ident),*) => {
+        mod $module {
+            use super::*;
+            $(#[test] fn $test() { super::$test(&<$store>::default()) })*
+        }
+    };
+}
+
+struct Directory(TempDir);
+
+impl Default for Directory {
+    fn default() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+}
+
+impl Store for Directory {
+    fn open(&self) -> Result<impl Journal, Error> {
+        SqliteJournal::open(self.0.path())
+    }
+}
+
+suite!(sqlite, Directory);
+
+/// Reservation `id` runs from `10 * id` for 10.
+fn reservation(id: u64) -> ReservationRecord {
+    ReservationRecord {
+        id,
+        name: "it's \"ü\"".into(),
+        user: ["ana", "bo"][id as usize % 2].into(),
+        queue: ["a", "b", "c"][id as usize % 3].into(),
+        status: "accepted".into(),
+        submitted: id as i64,
+        span: Span(10 * id as i64, 10 * id as i64 + 10),
+        key: Some(format!("key {id}")),
+        digest: Some("digest".into()),
+        request: "{}".into(),
+        expanded: None,
+        refusal: None,
+    }
+}
+
+fn booking(id: u64, occurrence: Option<i64>) -> BookingRecord {
+    let nodes = NodeKindRecord { labels: vec!["gpu".into()], resources: vec![("gpu".into(), 8)] };
+    let span = reservation(id).span;
+    BookingRecord {
+        reservation: id,
+        occurrence,
+        window: span,
+        standing: StandingRecord::Held,
+        blocks: vec![BlockRecord { stage: 1, span, nodes, containers: u32::MAX }],
+        request: "{}".into(),
+        reason: Some("why".into()),
+    }
+}
+
+fn event(number: u64) -> EventRecord {
+    EventRecord { number, at: 10 * number as i64, reservation: number % 2, text: "what".into() }
+}
+
+fn entry(key: &str, value: Option<&str>) -> Write {
+    Write::Entry { kind: "node".into(), key: key.into(), value: value.map(str::to_owned) }
+}
+
+fn fill(journal: &impl Journal) {
+    let writes = (1..=6).flat_map(|id| {
+        [
+            Write::Reservation(reservation(id)),
+            Write::Booking(booking(id, None)),
+            Write::Event(event(id)),
+        ]
+    });
+    journal.commit(&writes.collect::<Vec<_>>()).unwrap();
+}
+
+fn ids(journal: &impl Journal, filter: Filter) -> Vec<u64> {
+    journal.reservations(&filter).unwrap().iter().map(|(record, _)| record.id).collect()
+}
+
+fn records_come_back_equal(store: &impl Store) {
+    let series = ReservationRecord {
+        expanded: Some(vec![Span(0, 1 << 60)]),
+        refusal: Some("no".into()),
+        ..reservation(1)
+    };
+    let rewritten = ReservationRecord { submitted: 99, key: None, digest: None, ..series.clone() };
+    let journal = store.open().unwrap();
+    let first = [7, 0, 5].map(|start| Write::Booking(booking(1, Some(start))));
+    journal
+        .commit(
+            &[&first[..], &[Write::Reservation(reservation(1)), entry("x", Some("1"))]].concat(),
+        )
+        .unwrap();
+    let unbook = Write::Unbook { reservation: 1, occurrence: Some(5) };
+    let entries =
+        [entry("x", None), entry("z", Some("2")), entry("y", Some("3")), entry("z", Some("4"))];
+    journal.commit(&[&[Write::Reservation(rewritten), unbook], &entries[..]].concat()).unwrap();
+    drop(journal);
+
+    let journal = store.open().unwrap();
+    let recurring = journal.reservations(&Filter { recurring: true, ..Filter::default() }).unwrap();
+    assert_eq!(recurring, [(series, vec![booking(1, Some(0)), booking(1, Some(7))])]);
+    assert_eq!(
+        journal.entries("node", None).unwrap(),
+        [("y".into(), "3".into()), ("z".into(), "4".into())]
+    );
+    assert_eq!(journal.entries("node", Some("z")).unwrap().len(), 1);
+    assert!(journal.entries("label", None).unwrap().is_empty());
+}
+
+fn a_failed_commit_leaves_nothing(store: &impl Store) {
+    let journal = store.open().unwrap();
+    let doomed =
+        [Write::Reservation(reservation(9)), Write::Event(event(1)), Write::Event(event(1))];
+    assert!(journal.commit(&doomed).is_err());
+    fill(&journal);
+    assert_eq!(ids(&journal, Filter::default()), [1, 2, 3, 4, 5, 6]);
+}
+
+fn readers_see_whole_commits(store: &impl Store) {
+    let (journal, is_done) = (store.open().unwrap(), AtomicBool::new(false));
+    let write = |round: u32| {
+        let request = round.to_string();
+        let record = ReservationRecord { request: request.clone(), ..reservation(1) };
+        let booking = BookingRecord { request, ..booking(1, None) };
+        journal.commit(&[Write::Reservation(record), Write::Booking(booking)]).unwrap();
+    };
+    write(0);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            (1..100).for_each(write);
+            is_done.store(true, Ordering::Relaxed);
+        });
+        while !is_done.load(Ordering::Relaxed) {
+            let (record, bookings) = journal.reservations(&Filter::default()).unwrap().remove(0);
+            assert_eq!(record.request, bookings[0].request);
+        }
+    });
+}
+
+fn filters_select(store: &impl Store) {
+    let journal = store.open().unwrap();
+    fill(&journal);
+    let any = Filter::default;
+    let cases: [(_, &[u64]); 11] = [
+        (Filter { id: Some(3), ..any() }, &[3]),
+        (Filter { id: Some(u64::MAX), ..any() }, &[]),
+        (Filter { cursor: Some(2), limit: Some(2), ..any() }, &[3, 4]),
+        (Filter { cursor: Some(3), newest_first: true, ..any() }, &[2, 1]),
+        (Filter { user: Some("ana".into()), queue: Some("a".into()), ..any() }, &[6]),
+        (Filter { user: Some("bo".into()), key: Some("key 5".into()), ..any() }, &[5]),
+        (Filter { name: Some(reservation(1).name), during: Some(Span(20, 40)), ..any() }, &[2, 3]),
+        (
+            Filter {
+                submitted: Some(Span(2, 4)),
+                statuses: Some(vec!["accepted".into()]),
+                ..any()
+            },
+            &[2, 3],
+        ),
+        (Filter { statuses: Some(vec!["rejected".into(), "evicted".into()]), ..any() }, &[]),
+        (Filter { visible_to: Some(("ana".into(), vec!["b".into()])), ..any() }, &[1, 2, 4, 6]),
+        (Filter { recurring: true, ..any() }, &[]),
+    ];
+    for (filter, expected) in cases {
+        assert_eq!(ids(&journal, filter.clone()), expected, "{filter:?}");
+    }
+    assert_eq!(journal.bookings(Span(20, 30)).unwrap(), [booking(2, None)]);
+    assert_eq!(journal.events(2, None, 2).unwrap(), [event(3), event(4)]);
+    assert_eq!(journal.events(1, Some(1), 9).unwrap(), [event(3), event(5)]);
+}
+
+fn history_is_forgotten(store: &impl Store) {
+    let journal = store.open().unwrap();
+    fill(&journal);
+    journal.commit(&[Write::Forget(55)]).unwrap();
+    assert_eq!(ids(&journal, Filter::default()), [5, 6]);
+    assert_eq!(journal.bookings(Span(0, 99)).unwrap().len(), 2);
+    assert_eq!(journal.events(0, None, 9).unwrap(), [event(6)]);
+    journal.commit(&[Write::Forget(99)]).unwrap();
+    assert_eq!(journal.events(0, None, 9).unwrap(), []);
+}
+
+fn there_is_one_writer(store: &impl Store) {
+    let _first = store.open().unwrap();
+    assert!(matches!(store.open(), Err(Error::InUse)));
+}
+
+#[test]
+fn a_later_format_is_refused() {
+    let store = Directory::default();
+    drop(store.open().unwrap());
+    let database = rusqlite::Connection::open(store.0.path().join("journal.db")).unwrap();
+    database.pragma_update(None, "user_version", FORMAT + 1).unwrap();
+    assert!(matches!(store.open(), Err(Error::TooNew(_))));
+}
