@@ -33,12 +33,27 @@ pub struct Settings {
     pub freeze: Duration,
     /// How long before a block starts the scheduler asks borrowers for its room.
     pub lead: Duration,
+    /// What the scheduler can guarantee, and so what may be promised.
+    pub enforcement: Enforcement,
+}
+
+/// What a scheduler can guarantee to a reservation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Enforcement {
+    /// Containers, on any nodes.
+    #[default]
+    Containers,
+    /// One percentage of a partition for all resources, as in YARN. A node has at most one label,
+    /// a stage stays in one partition, and a container counts against its queue's share by the
+    /// resource of which it takes the largest part.
+    Percentages,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let minute = Duration::minutes(1);
-        Self { step: Step::default(), timezone: None, freeze: minute, lead: minute }
+        let (step, enforcement) = Default::default();
+        Self { step, timezone: None, freeze: minute, lead: minute, enforcement }
     }
 }
 

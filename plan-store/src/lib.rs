@@ -49,8 +49,8 @@ mod zone;
 
 pub use booking::{Block, Booking, BookingId, Recurring, ReservationId, Standing};
 pub use cluster::{
-    Access, Cluster, Label, NodeGroup, NodeKind, OnExpiry, Outage, Percent, Percentages, Queue,
-    Settings,
+    Access, Cluster, Enforcement, Label, NodeGroup, NodeKind, OnExpiry, Outage, Percent,
+    Percentages, Queue, Settings,
 };
 pub use definition::{Definition, Interpreter, Stage};
 pub use invalid::{Inside, Invalid, PathSegment, check_name};

@@ -103,7 +103,11 @@ impl Layout {
                 let mut gates = SmallVec::new();
                 for &limit in self.partitions[pool.partition.index()].limits(queue) {
                     let gate = *gate_of.entry(limit).or_insert_with(|| {
-                        choices.gates.push(Gate { limit, most: 0, weights: limit.scale(&weights) });
+                        choices.gates.push(Gate {
+                            limit,
+                            most: 0,
+                            weights: self.weights_on(limit, &weights),
+                        });
                         choices.gates.len() - 1
                     });
                     choices.gates[gate].most += most;

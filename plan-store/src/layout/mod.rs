@@ -1,6 +1,7 @@
 //! The shape of a cluster: its pools, partitions and queues, and what a container weighs on.
 
 mod choices;
+mod dominant;
 mod packing;
 mod queues;
 
@@ -93,6 +94,8 @@ pub struct Layout {
     pub(crate) labels_are_fixed: bool,
     resources: Vec<Name>,
     totals: Vec<i64>,
+    /// By partition, what dominant shares are taken of. Empty where they do not count.
+    pub(crate) partition_totals: Vec<Vec<i64>>,
     /// By pool.
     rarities: Vec<i64>,
     queues: Arc<[Queue]>,
@@ -122,6 +125,7 @@ impl Layout {
             labels_are_fixed: labels.is_some(),
             resources: vec![MEMORY.into(), VCORES.into()],
             totals: vec![0, 0],
+            partition_totals: Vec::new(),
             rarities: Vec::new(),
             queue_ids: Arc::new(ids.collect()),
             queues,
@@ -211,6 +215,7 @@ impl Layout {
             amounts.fold(0, i64::saturating_add)
         };
         self.totals = self.resources.iter().map(total).collect();
+        self.partition_totals = self.sum_partitions();
         self.rarities = self.rarities();
         self.choices = choices::Cache::default();
     }
@@ -309,11 +314,9 @@ impl Layout {
     fn add_partition(&mut self, labels: &LabelSet) -> PartitionId {
         *self.partition_ids.entry(labels.clone()).or_insert_with(|| {
             let id = PartitionId(self.partitions.len() as u32);
-            let terms = self
-                .queues
-                .iter()
-                .zip(0..)
-                .map(|(queue, index)| queues::Terms::new(queue, QueueId(index), labels, id));
+            let terms = self.queues.iter().zip(0..).map(|(queue, index)| {
+                queues::Terms::new(queue, QueueId(index), labels, id, self.settings.enforcement)
+            });
             self.partitions.push(Partition {
                 id,
                 labels: labels.clone(),

@@ -1,12 +1,12 @@
 //! The sharing policy: what each queue, and each of its users, may hold.
 
-use super::{Layout, Partition, PartitionId, QueueId};
+use super::{Layout, Partition, PartitionId, QueueId, dominant};
 use crate::cluster::ruling;
 use crate::invalid::{at_most, check_name, ensure};
 use crate::series::{Series, SeriesSum, Weights};
 use crate::{
-    Duration, Inside, Interval, Invalid, LabelExpression, LabelSet, Percent, Percentages, Queue,
-    Request, limits,
+    Duration, Enforcement, Inside, Interval, Invalid, LabelExpression, LabelSet, Percent,
+    Percentages, Queue, Request, limits,
 };
 
 /// Averages count in parts of a unit, so that a quarter of two GPUs is not rounded to none.
@@ -16,7 +16,7 @@ const LONGEST_USER_WINDOW: Duration = Duration::days(366);
 /// One limit of the sharing policy. Limits bind at admission, and never evict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Limit {
-    /// A queue's share of a partition, where that is less than all of it.
+    /// A queue's share of a partition, where that is less than all of it or counts percentages.
     Share(QueueId, PartitionId),
     /// The key at this index of a queue's `user_peak`.
     UserPeak(QueueId, usize),
@@ -33,13 +33,6 @@ impl Limit {
     pub(crate) fn parts(self) -> i64 {
         if matches!(self, Self::UserAverage(..)) { AVERAGE_PARTS } else { 1 }
     }
-
-    /// A container's `weights` in this limit's units.
-    pub(crate) fn scale(self, weights: &Weights) -> Weights {
-        let mut scaled = Weights::from_slice(weights);
-        scaled.iter_mut().for_each(|weight| weight.amount *= self.parts());
-        scaled
-    }
 }
 
 /// What one queue may do in one partition.
@@ -50,14 +43,21 @@ pub(super) struct Terms {
 }
 
 impl Terms {
-    pub fn new(queue: &Queue, id: QueueId, labels: &LabelSet, partition: PartitionId) -> Self {
+    pub fn new(
+        queue: &Queue,
+        id: QueueId,
+        labels: &LabelSet,
+        partition: PartitionId,
+        enforcement: Enforcement,
+    ) -> Self {
         let share = queue.share(labels);
         let keys = |keys: &Percentages| -> Vec<usize> {
             (0..keys.len()).filter(|&key| keys[key].0.matches(labels)).collect()
         };
         let mut limits = Vec::new();
         if let Some(share) = share.filter(|&share| share > Percent::ZERO) {
-            limits.extend((share < Percent::FULL).then_some(Limit::Share(id, partition)));
+            let binds = share < Percent::FULL || enforcement == Enforcement::Percentages;
+            limits.extend(binds.then_some(Limit::Share(id, partition)));
             limits.extend(keys(&queue.user_peak).into_iter().map(|key| Limit::UserPeak(id, key)));
             limits.extend(
                 keys(&queue.user_average).into_iter().map(|key| Limit::UserAverage(id, key)),
@@ -68,6 +68,16 @@ impl Terms {
 }
 
 impl Layout {
+    /// A container's `weights` in the units and columns of `limit`.
+    pub(crate) fn weights_on(&self, limit: Limit, weights: &Weights) -> Weights {
+        let mut scaled = Weights::from_slice(weights);
+        scaled.iter_mut().for_each(|weight| weight.amount *= limit.parts());
+        if let Limit::Share(_, partition) = limit {
+            scaled.extend(self.dominant_share(partition, weights));
+        }
+        scaled
+    }
+
     /// The window that `limit` averages over, if it is an average.
     pub fn window_of(&self, limit: Limit) -> Option<Duration> {
         let Limit::UserAverage(queue, _) = limit else { return None };
@@ -98,9 +108,10 @@ impl Layout {
                 (Limit::Share(_, partition), ..) => {
                     let partition = self.partitions.get(partition.index())?;
                     format!(
-                        "share of {} of partition {}",
+                        "share of {} of partition {}{}",
                         partition.share(queue)?,
-                        partition.labels
+                        partition.labels,
+                        if self.counts_percentages() { dominant::IN_WORDS } else { "" }
                     )
                 }
                 (_, Some((key, percent)), None) => format!("user_peak of {percent} of `{key}`"),
@@ -147,7 +158,14 @@ impl Layout {
                 |amount| percent.of(share.unwrap_or(Percent::ZERO).of(amount * AVERAGE_PARTS));
             parts.add_series(&sum.build(), Interval::ALWAYS, allowed);
         }
-        let mut allowance = SeriesSum::new(self.resources.len());
+        let dominant = match limit {
+            Limit::Share(..) if self.counts_percentages() => partitions.first(),
+            _ => None,
+        };
+        let mut allowance = SeriesSum::new(self.resources.len() + usize::from(dominant.is_some()));
+        if let Some(partition) = dominant {
+            self.allow_dominant_share(&mut allowance, queue, partition, capacity);
+        }
         allowance.add_series(&parts.build(), Interval::ALWAYS, |parts| {
             parts / (AVERAGE_PARTS / limit.parts())
         });

@@ -149,7 +149,7 @@ pub(crate) fn each_charge(
             charge(block, Account::Pool(pool.id), &layout.weights_in(pool, &weights));
             let partition = &layout.partitions()[pool.partition.index()];
             for &limit in queue.map_or(&[][..], |queue| partition.limits(queue)) {
-                charge(block, Account::Limit(limit), &limit.scale(&weights));
+                charge(block, Account::Limit(limit), &layout.weights_on(limit, &weights));
             }
         }
     }

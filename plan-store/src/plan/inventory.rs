@@ -113,6 +113,7 @@ impl InMemoryPlan {
         edits: impl FnOnce(&mut Editor) -> Result<(), Invalid>,
     ) -> Result<(), Invalid> {
         let (kinds, layout) = (self.layout.resources().len(), Arc::make_mut(&mut self.layout));
+        let partition_totals = layout.partition_totals.clone();
         let mut editor =
             Editor { layout, inventory: &mut self.inventory, touched: BTreeSet::new() };
         edits(&mut editor)?;
@@ -124,13 +125,14 @@ impl InMemoryPlan {
             })
             .inside("nodes")?;
         }
-        let widened = self.layout.resources().len() > kinds;
-        if widened {
+        let weights_changed = self.layout.resources().len() > kinds
+            || self.layout.partition_totals != partition_totals;
+        if weights_changed {
             self.ledger = Ledger::default();
             touched.extend(self.layout.pools().iter().map(|pool| pool.id));
         }
         self.refresh_capacity(&touched)?;
-        if widened {
+        if weights_changed {
             for booking in self.bookings.clone().values() {
                 self.charge(booking, -1, &mut Vec::new());
             }
@@ -228,6 +230,10 @@ impl Editor<'_> {
         check_name(name).inside("name")?;
         ensure(!kind.resources.is_empty(), || "a node must offer something".into())
             .inside("resources")?;
+        ensure(kind.labels.as_slice().len() <= 1 || !self.layout.counts_percentages(), || {
+            "under YARN a node has at most one label".into()
+        })
+        .inside("labels")?;
         let is_undeclared = |label: &&Name| {
             self.layout.labels_are_fixed && !self.layout.labels.contains_key(*label)
         };

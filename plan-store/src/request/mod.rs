@@ -55,6 +55,7 @@ impl Request {
         for (index, stage) in definition.stages.iter_mut().enumerate() {
             check_stage(stage, definition.interpreter, layout).inside(index).inside("stages")?;
             stage.duration = layout.settings().step.round_up(stage.duration);
+            stage.same_partition |= layout.counts_percentages();
         }
         let graph = StageGraph::new(&definition.stages).inside("stages")?.map(Box::new);
         let default_labels = definition.labels.as_ref().or(queue.default_labels.as_ref());

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use resplan_store::{
-    Access, Cluster, Inside, Interval, Invalid, Label, LabelExpression, LabelSet, Name, NodeGroup,
-    NodeKind, OnExpiry, Outage, PathSegment, Percentages, Queue, Settings, Step, Time, check_label,
+    Access, Cluster, Enforcement, Inside, Interval, Invalid, Label, LabelExpression, LabelSet,
+    Name, NodeGroup, NodeKind, OnExpiry, Outage, PathSegment, Percentages, Queue, Settings, Step,
+    Time, check_label,
 };
 
 use super::format::toml;
@@ -66,14 +67,17 @@ impl ClusterFile {
 }
 
 fn cluster(root: &Node, now: Time) -> Result<(Cluster, WrittenOut), Invalid> {
-    let [step, timezone, freeze, lead, labels, nodes, outages, queues] = root
-        .fields(["step", "timezone", "freeze", "lead", "labels", "nodes", "outages", "queues"])?;
+    #[rustfmt::skip]
+    let [step, timezone, freeze, lead, scheduler, labels, nodes, outages, queues] = root.fields([
+        "step", "timezone", "freeze", "lead", "scheduler", "labels", "nodes", "outages", "queues",
+    ])?;
     let defaults = Settings::default();
     let settings = Settings {
         step: step.optional(grid_step)?.unwrap_or(defaults.step),
         timezone: timezone.optional(Node::timezone)?,
         freeze: freeze.optional(Node::duration)?.unwrap_or(defaults.freeze),
         lead: lead.optional(Node::duration)?.unwrap_or(defaults.lead),
+        enforcement: scheduler.optional(enforcement)?.unwrap_or(defaults.enforcement),
     };
     let (mut shared, clock) = (RequestReader::default(), Clock { zone: settings.timezone, now });
     let mut cluster = Cluster {
@@ -94,6 +98,14 @@ fn list<T>(field: Field, read: impl FnMut(&Node) -> Result<T, Invalid>) -> Resul
 fn grid_step(node: &Node) -> Result<Step, Invalid> {
     let problem = || Invalid::new(format!("must be from 1ms to {}", Step::LONGEST));
     Step::new(node.duration()?).ok_or_else(problem)
+}
+
+fn enforcement(node: &Node) -> Result<Enforcement, Invalid> {
+    match node.name()?.to_lowercase().as_str() {
+        "embedded" => Ok(Enforcement::Containers),
+        "yarn" => Ok(Enforcement::Percentages),
+        other => Err(Invalid::unknown("scheduler", other, ["embedded", "yarn"])),
+    }
 }
 
 fn label_name(node: &Node) -> Result<Name, Invalid> {

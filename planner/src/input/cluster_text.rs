@@ -1,7 +1,8 @@
 //! Writing a cluster file.
 
 use resplan_store::{
-    Access, Cluster, Label, Name, NodeGroup, Outage, Percentages, Queue, Settings, Time,
+    Access, Cluster, Enforcement, Label, Name, NodeGroup, Outage, Percentages, Queue, Settings,
+    Time,
 };
 use toml_writer::TomlWrite;
 
@@ -40,12 +41,15 @@ pub fn cluster_to_toml(cluster: &Cluster) -> String {
     text
 }
 
-fn settings_node(&Settings { step, timezone, freeze, lead }: &Settings) -> Node<'static> {
+fn settings_node(
+    &Settings { step, timezone, freeze, lead, enforcement }: &Settings,
+) -> Node<'static> {
     Node::of_fields([
         ("step", Some(Node::of_text(step.length()))),
         ("timezone", timezone.map(Node::of_text)),
         ("freeze", Some(Node::of_text(freeze))),
         ("lead", (lead != Settings::default().lead).then(|| Node::of_text(lead))),
+        ("scheduler", (enforcement == Enforcement::Percentages).then(|| Node::of_text("yarn"))),
     ])
 }
 
