@@ -49,6 +49,8 @@ pub struct Embedded {
     pending: BTreeMap<AskId, applications::Pending>,
     allocations: FxHashMap<AllocationId, Allocation>,
     routes: FxHashMap<(QueueId, Place), Arc<applications::Route>>,
+    /// For each size, and by pool, how many nodes this cycle has found to have no free room.
+    full_nodes: FxHashMap<Amounts, Vec<usize>>,
     notices: Vec<Notice>,
     last_application: u64,
     last_ask: u64,
@@ -62,8 +64,6 @@ struct Pool {
     nodes: Vec<usize>,
     /// How many containers are its guests.
     guests: i64,
-    /// For each size, how many of `nodes` this pass has found to have no free room for it.
-    full_up_to: Vec<(Amounts, usize)>,
     seating: seating::Seating,
 }
 
@@ -84,6 +84,7 @@ impl Embedded {
             pending: BTreeMap::new(),
             allocations: FxHashMap::default(),
             routes: FxHashMap::default(),
+            full_nodes: FxHashMap::default(),
             notices: Vec::new(),
             last_application: 0,
             last_ask: 0,

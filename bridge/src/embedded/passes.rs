@@ -1,8 +1,11 @@
 //! One cycle of the scheduler: promises, then late promises, then guarantees, then borrowing.
 
-use resplan_store::{Invalid, PartitionId, QueueId, Time};
+use std::sync::Arc;
 
-use super::applications::Pending;
+use resplan_store::{Invalid, Name, PartitionId, QueueId, Time};
+use rustc_hash::FxHashMap;
+
+use super::applications::{Pending, Route};
 use super::sources::{Source, Trial};
 use super::{AllocationId, ApplicationId, Ask, Cause, Claim, Embedded, Notice, Part, Recall};
 use crate::Amounts;
@@ -20,6 +23,10 @@ const SOURCES: [Source; 7] = [
 /// How many of the sources take nothing from others for unreserved work.
 const FREE_SOURCES: usize = 5;
 
+/// For asks that are alike in queue, place, size and user limits, the most containers that one
+/// could still get in this pass.
+type Bounds = FxHashMap<(*const Route, Amounts, Option<Name>), u32>;
+
 impl Embedded {
     /// Starts all that can start at `now`. What it did is in the [notices](Self::take_notices).
     pub fn schedule(&mut self, now: Time) {
@@ -27,20 +34,24 @@ impl Embedded {
         self.seat_tickets();
         let mut pending = std::mem::take(&mut self.pending);
         for sources in [&SOURCES[..1], &SOURCES[..2]] {
-            pending.values_mut().for_each(|ask| _ = self.serve(ask, sources));
+            let reserved = pending.values_mut().filter(|ask| ask.is_reserved);
+            reserved.for_each(|ask| _ = self.serve(ask, sources));
         }
         self.enforce_ceilings();
         loop {
             self.accounts.held_for.clear();
-            self.forget_full_nodes();
+            self.full_nodes.clear();
+            let (mut found, mut holdable) = (Bounds::default(), Bounds::default());
             for ask in pending.values_mut() {
-                self.serve(ask, &SOURCES[..3]);
-                self.hold_room_for(ask);
+                self.unless_hopeless(ask, &mut found, |this, ask| this.serve(ask, &SOURCES[..3]));
+                self.unless_hopeless(ask, &mut holdable, |this, ask| this.hold_room_for(ask));
             }
-            // A start here can end a gang's hold, or take back more room than it fills.
-            let mut has_started = false;
-            pending.values_mut().for_each(|ask| has_started |= self.serve(ask, &SOURCES));
-            if !has_started {
+            let (notices, mut found) = (self.notices.len(), Bounds::default());
+            for ask in pending.values_mut() {
+                self.unless_hopeless(ask, &mut found, |this, ask| this.serve(ask, &SOURCES));
+            }
+            // A start in the last pass can end a gang's hold, or take back more room than it fills.
+            if self.notices.len() == notices {
                 break;
             }
         }
@@ -55,7 +66,7 @@ impl Embedded {
     /// found by placing them and undoing that, so it cannot differ from what an ask would get.
     pub fn headroom(&mut self, application: ApplicationId, ask: &Ask) -> Result<u32, Invalid> {
         let ask = self.check(application, ask)?;
-        self.forget_full_nodes();
+        self.full_nodes.clear();
         let trial = self.gather(&ask, u32::MAX, &SOURCES[..FREE_SOURCES]);
         let containers = trial.containers;
         self.undo(trial);
@@ -78,24 +89,46 @@ impl Embedded {
         None
     }
 
-    fn forget_full_nodes(&mut self) {
-        self.pools.iter_mut().for_each(|pool| pool.full_up_to.clear());
+    /// Makes `attempt`, unless an earlier ask like this one has shown that no gang of it would fit.
+    /// An attempt that falls short returns how many containers it could have had.
+    fn unless_hopeless(
+        &mut self,
+        ask: &mut Pending,
+        bounds: &mut Bounds,
+        attempt: impl FnOnce(&mut Self, &mut Pending) -> Option<u32>,
+    ) {
+        if ask.containers == 0 {
+            return;
+        }
+        if self.reservation_of(ask).is_some() {
+            attempt(self, ask);
+            return;
+        }
+        let has_limits = !self.layout().queues()[ask.queue.index()].user_peak.is_empty();
+        let user = has_limits.then(|| ask.user.clone());
+        let most =
+            bounds.entry((Arc::as_ptr(&ask.route), ask.size.clone(), user)).or_insert(u32::MAX);
+        if *most >= ask.gang {
+            *most = attempt(self, ask).unwrap_or(*most);
+        }
     }
 
-    /// Starts as many whole gangs of `ask` as `sources` have room for. Returns whether any did.
-    fn serve(&mut self, ask: &mut Pending, sources: &[Source]) -> bool {
-        let mut wanted = ask.containers;
+    /// Starts as many whole gangs of `ask` as `sources` have room for. If that is not all of them,
+    /// returns how many containers the room that is left would hold.
+    fn serve(&mut self, ask: &mut Pending, sources: &[Source]) -> Option<u32> {
+        let (mut wanted, mut spare) = (ask.containers, 0);
         while wanted > 0 {
             let trial = self.gather(ask, wanted, sources);
+            spare = spare.max(trial.containers % ask.gang);
             wanted = trial.containers - trial.containers % ask.gang;
             if wanted > 0 && wanted == trial.containers {
                 ask.containers -= wanted;
                 self.keep(ask, trial);
-                return true;
+                break;
             }
             self.undo(trial);
         }
-        false
+        (ask.containers > 0).then_some(spare)
     }
 
     fn keep(&mut self, ask: &Pending, trial: Trial) {
@@ -117,13 +150,13 @@ impl Embedded {
 
     /// Small asks would take room as fast as it came free, and a gang would never start. So one
     /// that fits its queue's guarantee keeps the queue's later asks out of its partitions.
-    fn hold_room_for(&mut self, ask: &Pending) {
-        if ask.containers == 0 || ask.gang == 1 || ask.route.node.is_some() || !self.may_borrow(ask)
-        {
-            return;
+    /// Returns the largest gang like it that could still hold room.
+    fn hold_room_for(&mut self, ask: &Pending) -> Option<u32> {
+        if ask.gang == 1 || ask.route.node.is_some() || !self.may_borrow(ask) {
+            return None;
         }
         let (layout, accounts) = (self.plan.layout(), &mut self.accounts);
-        let mut rooms = rustc_hash::FxHashMap::<(QueueId, PartitionId), u64>::default();
+        let mut rooms = FxHashMap::<(QueueId, PartitionId), u64>::default();
         for pool in ask.route.pools.iter().map(|pool| &layout.pools()[pool.index()]) {
             let key = (ask.queue, pool.partition);
             if !accounts.held_for.contains_key(&key) {
@@ -139,9 +172,13 @@ impl Embedded {
             *room = (*room).min(guaranteed.min(allowed).into());
             most_allowed = most_allowed.max(allowed);
         }
-        let fits = most_allowed >= ask.gang && rooms.values().sum::<u64>() >= ask.gang.into();
-        let held = rooms.into_iter().filter(|(_, room)| fits && *room > 0);
+        let most = rooms.values().sum::<u64>().min(most_allowed.into()) as u32;
+        if most < ask.gang {
+            return Some(most);
+        }
+        let held = rooms.into_iter().filter(|(_, room)| *room > 0);
         accounts.held_for.extend(held.map(|(key, _)| (key, ask.id)));
+        Some(0)
     }
 
     /// A reservation that starts, or a node that goes, can leave a queue past its ceiling.

@@ -96,6 +96,14 @@ impl Embedded {
             }
             let mut waiting = std::mem::take(&mut seating.waiting);
             waiting.retain(|id| self.tickets.contains_key(id));
+            // What is under way has first call on the nodes, since it may be running on them.
+            let is_under_way =
+                |id| self.tickets.get(id).is_some_and(|it| it.grant.span.start < self.now);
+            if waiting.iter().any(is_under_way) {
+                let movable = self.movable(pool);
+                movable.iter().for_each(|id| self.unseat(*id));
+                waiting.extend(movable);
+            }
             self.sort_by_start(&mut waiting);
             waiting.dedup();
             waiting.iter().for_each(|id| self.adopt(*id));
@@ -110,6 +118,10 @@ impl Embedded {
 
     fn lacks_seats(&self, id: TicketId) -> bool {
         self.tickets.get(&id).is_some_and(|ticket| ticket.unseated > 0)
+    }
+
+    fn movable(&self, pool: usize) -> Vec<TicketId> {
+        self.pools[pool].seating.tickets.iter().copied().filter(|id| self.may_move(*id)).collect()
     }
 
     fn may_move(&self, id: TicketId) -> bool {
@@ -132,8 +144,7 @@ impl Embedded {
     /// Deals the seats of all that has yet to start in `pool` again, each time with those that went
     /// short at the front, and keeps the best deal. Returns the tickets that still lack seats.
     fn deal_again(&mut self, pool: usize) -> Vec<TicketId> {
-        let all = self.pools[pool].seating.tickets.iter().copied();
-        let mut order: Vec<_> = all.filter(|id| self.may_move(*id)).collect();
+        let mut order = self.movable(pool);
         self.sort_by_start(&mut order);
         let short = |this: &Self, order: &[TicketId]| -> Vec<_> {
             order.iter().copied().filter(|id| this.lacks_seats(*id)).collect()

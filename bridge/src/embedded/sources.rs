@@ -50,21 +50,16 @@ impl Embedded {
         let mut trial = Trial { wanted, ..Trial::default() };
         let (tickets, may_borrow) = (self.tickets_for(ask), self.may_borrow(ask));
         for &source in sources {
-            let pools = if source == Source::AsGuest { &ask.route.hosts } else { &ask.route.pools };
             match source {
                 Source::Seats => {
                     tickets.iter().for_each(|id| self.take_seats(ask, *id, &mut trial))
                 }
                 Source::Late => tickets.iter().for_each(|id| self.start_late(ask, *id, &mut trial)),
-                _ if !may_borrow => break,
-                _ => {
-                    for &pool in pools {
-                        if trial.lacking() == 0 {
-                            return trial;
-                        }
-                        self.start_unreserved(ask, pool, source, &mut trial);
-                    }
+                _ if !may_borrow || trial.lacking() == 0 => break,
+                Source::FromGuests | Source::FromBorrowers => {
+                    self.take_back(ask, source, &mut trial)
                 }
+                _ => self.take_free_room(ask, source, &mut trial),
             }
         }
         trial
@@ -76,7 +71,7 @@ impl Embedded {
         trial.taken.into_iter().for_each(|(id, containers)| self.resize(id, containers.into()));
     }
 
-    fn reservation_of(&self, ask: &Pending) -> Option<&LeafState> {
+    pub(super) fn reservation_of(&self, ask: &Pending) -> Option<&LeafState> {
         let leaf = &ask.is_reserved.then(|| self.applications.get(&ask.application))??.leaf;
         leaf.reservation.and_then(|_| self.leaves.get(leaf))
     }
@@ -150,18 +145,51 @@ impl Embedded {
         }
     }
 
-    fn start_unreserved(&mut self, ask: &Pending, pool: PoolId, source: Source, trial: &mut Trial) {
-        let takes_back = matches!(source, Source::FromGuests | Source::FromBorrowers);
-        let remembers = !takes_back && ask.route.node.is_none();
-        let state = &self.pools[pool.index()];
-        let known = state.full_up_to.iter().position(|(size, _)| remembers && *size == ask.size);
-        let first = known.map_or(0, |known| state.full_up_to[known].1);
-        if first == state.nodes.len() || (takes_back && !self.has_lent(ask, pool, source)) {
+    fn take_free_room(&mut self, ask: &Pending, source: Source, trial: &mut Trial) {
+        let (pools, claim) = match source {
+            Source::AsGuest => (&ask.route.hosts, Claim::Guest),
+            _ => (&ask.route.pools, Claim::Unreserved),
+        };
+        let soon = self.soon();
+        let room = |node: &Node| match node.is_up && node.free().holds(&ask.size) > 0 {
+            true => node.lendable(soon).holds(&ask.size),
+            false => 0,
+        };
+        let mut full =
+            self.full_nodes.remove(&ask.size).unwrap_or_else(|| vec![0; self.pools.len()]);
+        for &pool in pools {
+            let (nodes, first) = (&self.pools[pool.index()].nodes, &mut full[pool.index()]);
+            // Nodes that this trial has filled may yet be emptied again.
+            let is_final = |node: &Node| {
+                node.allocations.last() < trial.started.first() || trial.started.is_empty()
+            };
+            let rest = nodes[*first..].iter().map(|node| &self.nodes[*node]);
+            *first += rest.take_while(|node| room(node) == 0 && is_final(node)).count();
+            if *first == nodes.len() {
+                continue;
+            }
+            let mut allowed = self.allowance(ask, pool, source).min(trial.lacking());
+            for position in self.positions(ask, pool, *first) {
+                if allowed == 0 {
+                    break;
+                }
+                let index = self.pools[pool.index()].nodes[position];
+                let containers = room(&self.nodes[index]).min(allowed);
+                self.start(ask, index, containers, claim, trial);
+                allowed -= containers;
+            }
+            if trial.lacking() == 0 {
+                break;
+            }
+        }
+        self.full_nodes.insert(ask.size.clone(), full);
+    }
+
+    fn take_back(&mut self, ask: &Pending, source: Source, trial: &mut Trial) {
+        if source == Source::FromBorrowers && self.layout().queues().len() == 1 {
             return;
         }
-        let (mut allowed, soon) =
-            (self.allowance(ask, pool, source).min(trial.lacking()), self.soon());
-        let claim = if source == Source::AsGuest { Claim::Guest } else { Claim::Unreserved };
+        let soon = self.soon();
         let may_go = |this: &Self, other: &Allocation| match other.claim {
             Claim::Guest => true,
             Claim::Unreserved if source == Source::FromBorrowers && other.queue != ask.queue => {
@@ -170,32 +198,25 @@ impl Embedded {
             }
             _ => false,
         };
-        let mut full_up_to = first;
-        for position in self.positions(ask, pool, first) {
-            if allowed == 0 {
-                break;
+        for &pool in &ask.route.pools {
+            if source == Source::FromGuests && self.pools[pool.index()].guests == 0 {
+                continue;
             }
-            let index = self.pools[pool.index()].nodes[position];
-            let containers = match &self.nodes[index] {
-                node if !node.is_up => 0,
-                _ if takes_back => {
-                    self.make_room(index, ask, allowed, |it| it.lendable(soon), may_go, trial)
+            let mut allowed = self.allowance(ask, pool, source).min(trial.lacking());
+            if allowed == 0 || (source == Source::FromBorrowers && !self.has_borrowers(pool)) {
+                continue;
+            }
+            for position in self.positions(ask, pool, 0) {
+                let index = self.pools[pool.index()].nodes[position];
+                let wanted = if self.nodes[index].is_up { allowed } else { 0 };
+                let containers =
+                    self.make_room(index, ask, wanted, |it| it.lendable(soon), may_go, trial);
+                self.start(ask, index, containers, Claim::Unreserved, trial);
+                allowed -= containers;
+                if allowed == 0 {
+                    break;
                 }
-                node if node.free().holds(&ask.size) == 0 => 0,
-                node => node.lendable(soon).holds(&ask.size).min(allowed),
-            };
-            // A node that this trial has filled may yet be emptied again.
-            if containers == 0 && position == full_up_to && trial.started.is_empty() {
-                full_up_to += 1;
             }
-            self.start(ask, index, containers, claim, trial);
-            allowed -= containers;
-        }
-        let memory = &mut self.pools[pool.index()].full_up_to;
-        match known {
-            Some(known) => memory[known].1 = full_up_to,
-            None if remembers => memory.push((ask.size.clone(), full_up_to)),
-            None => {}
         }
     }
 
@@ -209,17 +230,12 @@ impl Embedded {
         }
     }
 
-    /// Whether `source` has anyone in `pool` to take room back from.
-    fn has_lent(&self, ask: &Pending, pool: PoolId, source: Source) -> bool {
+    /// Whether any queue is past its guarantee in `pool`'s partition.
+    fn has_borrowers(&self, pool: PoolId) -> bool {
         let layout = self.layout();
-        if source == Source::FromGuests {
-            return self.pools[pool.index()].guests > 0;
-        }
         let partition = layout.pools()[pool.index()].partition;
-        let queues = layout.queues().iter().enumerate().filter(|(it, _)| *it != ask.queue.index());
-        let mut accounts = queues.filter_map(|(_, it)| {
-            self.accounts.queues.get(&(layout.queue_id(&it.name)?, partition))
-        });
+        let queues = layout.queues().iter().filter_map(|queue| layout.queue_id(&queue.name));
+        let mut accounts = queues.filter_map(|queue| self.accounts.queues.get(&(queue, partition)));
         accounts.any(|account| account.is_borrowing())
     }
 

@@ -67,17 +67,16 @@ fn leftovers_are_moved_or_killed_as_the_queue_says() {
 }
 
 #[test]
-fn an_extended_reservation_keeps_its_nodes() {
+fn an_extended_reservation_keeps_the_nodes_that_the_next_was_to_have() {
     let mut site = Site::new(&four_nodes());
     book(&mut site.plan, 1, &[(0, 10, 2, 1)]);
-    book(&mut site.plan, 2, &[(-10, 2, 2, 1)]);
+    book(&mut site.plan, 3, &[(10, 20, 2, 1)]);
     let application = site.submit_to(1);
     site.go_to(0);
     site.ask(application, &ask(2, 1, ""));
     site.go_to(5);
     let nodes = site.nodes(application);
     book(&mut site.plan, 1, &[(0, 20, 2, 1)]);
-    book(&mut site.plan, 3, &[(10, 20, 2, 1)]);
     let rival = site.submit_to(3);
     site.go_to(15);
     assert_eq!(site.ask(rival, &ask(2, 1, "")), 2);

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use resplan_bridge::Follower;
 use resplan_bridge::embedded::{Ask, AskId, Embedded, Notice, Part, Submission};
+use resplan_bridge::{Follower, Scheduler};
 use resplan_store::{
     Booking, BookingId, Cluster, Duration, Interval, LabelExpression, Outage, Percent, Standing,
     Time,
@@ -27,6 +27,8 @@ pub(super) struct World {
     pub replay: Replay,
     pub meter: Meter,
     follower: Follower,
+    /// Since the follower's last round.
+    has_plan_changed: bool,
     scheduler: Embedded,
     now: Time,
     /// In the order of their arrivals.
@@ -60,6 +62,7 @@ impl World {
             background: Interval::new(arrivals.start - WARM_UP, arrivals.end + LONGEST_WAIT),
             replay,
             follower: Follower::default(),
+            has_plan_changed: true,
             scheduler,
             now,
             jobs,
@@ -121,6 +124,7 @@ impl World {
             self.failures.last().map(|outage| outage.during.start),
             Some(self.scheduler.next_outage()),
             Some(self.background.start),
+            self.wake_time(),
         ];
         Some(others.into_iter().flatten().filter(|&time| time > self.now).fold(of_jobs, Time::min))
     }
@@ -147,18 +151,32 @@ impl World {
             let nodes = outage.nodes.iter().map(|name| name.as_str());
             self.scheduler.fail(nodes, self.now, outage.during.end);
         }
-        let mut has_changed = self.follower.status().rounds == 0;
         while self.replay.next_time().is_some_and(|time| time <= self.now) {
-            has_changed = self.replay.step()?;
+            self.has_plan_changed = self.replay.step()?;
         }
         self.replay.advance(self.now)?;
+        // While nothing runs and no job is near, there is nothing for a scheduler to be told.
+        let is_idle =
+            self.running.next_end().is_none() && self.live.is_empty() && self.asks.is_empty();
+        if is_idle && Some(self.now) < self.wake_time() {
+            return Ok(());
+        }
         // A series is booked as the clock nears it, which a follower that sleeps would miss.
-        has_changed |= self.jobs.get(self.arrived).is_some_and(|job| job.window.start <= self.now)
-            && self.replay.plan().all_series().len() > 0;
-        if has_changed || self.follower.status().due.is_some_and(|due| due <= self.now) {
+        let is_arrival =
+            self.jobs.get(self.arrived).is_some_and(|job| job.window.start <= self.now);
+        let is_due = self.follower.status().due.is_some_and(|due| due <= self.now);
+        let has_series = self.replay.plan().all_series().len() > 0;
+        if std::mem::take(&mut self.has_plan_changed) || is_due || (is_arrival && has_series) {
             self.follower.round(&mut self.scheduler, self.replay.plan(), self.now, || true);
         }
         Ok(())
+    }
+
+    /// When the next job may come into the scheduler's sight, or the background load begins.
+    fn wake_time(&self) -> Option<Time> {
+        let lead = self.replay.plan().layout().settings().lead;
+        let sight = self.scheduler.foresight().max(lead).max(WARM_UP);
+        self.jobs.get(self.arrived).map(|job| job.window.start - sight)
     }
 
     fn admit_arrivals(&mut self) {
@@ -181,6 +199,9 @@ impl World {
     /// Tells each job of its blocks that start now. Returns the bookings that hold something.
     fn follow_bookings(&mut self) -> Vec<(usize, Arc<Booking>)> {
         let (plan, mut active) = (self.replay.plan(), Vec::new());
+        if self.booked.is_empty() {
+            return active;
+        }
         for booking in plan.active_at(&LabelExpression::all(), self.now) {
             let Some(&job) = self.booked.get(&booking.id) else { continue };
             if self.jobs[job].follow(booking, plan.layout(), self.now) {
