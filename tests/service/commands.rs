@@ -72,6 +72,19 @@ fn a_file_with_a_fault_books_nothing_and_a_key_makes_it_safe_to_repeat() {
 }
 
 #[test]
+fn a_file_is_answered_with_the_places_that_its_requests_end_up_in() {
+    let server = Server::start(CLUSTER);
+    let first = with(gang(4, 0, 4), json!({"user": "ana"}));
+    fs::write(server.path("jobs.jsonl"), format!("{first}\n{}", gang(4, 0, 1))).unwrap();
+    says(
+        &server,
+        "submit jobs.jsonl",
+        0,
+        &["1 `job` is accepted: from 2090-03-01 01:00", "requests of admin"],
+    );
+}
+
+#[test]
 fn a_series_is_amended_on_its_own_wall_clock() {
     let server = Server::start(CLUSTER);
     server.run("submit -r vcores=1 -d 1h --start 2090-03-01T09:00 --repeat FREQ=DAILY --timezone Asia/Tokyo", 0);

@@ -112,6 +112,7 @@ fn the_check_of_labels_can_be_turned_off() {
     server.restart(&["--no-label-check"]).unwrap();
     server.run("node --once --name a --labels fresh", 0);
     server.run("node --once --name a --labels not&one", 1);
+    server.run("node --once --name a --script false", 1);
     server.restart(&[]).unwrap();
     assert_eq!(texts(&server.admin().items("/v1/nodes?labels=fresh"), "name"), ["a"]);
 }

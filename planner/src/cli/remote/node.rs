@@ -32,7 +32,7 @@ pub struct Node {
     labels: Option<String>,
     #[command(flatten)]
     script: Script,
-    /// Send one heartbeat and exit; with 1 if the labels were refused
+    /// Send one heartbeat and exit; with 1 if the labels were refused or the script failed
     #[arg(long)]
     once: bool,
 }
@@ -163,7 +163,9 @@ pub fn report(node: Node, session: &Session) -> Result<ExitCode, Failure> {
             Err(news) => tracing::warn!("{news}"),
         }
         if node.once {
-            return Ok(print::exit(news.is_ok()));
+            return Ok(print::exit(
+                news.is_ok() && (node.script.program.is_none() || offer.labels.is_some()),
+            ));
         }
         (said, printed) = (Some(news), results.recv_timeout(interval).ok().flatten());
     }

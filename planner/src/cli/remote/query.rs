@@ -288,6 +288,19 @@ fn quantity(resource: &str, amounts: &api::Amounts) -> String {
     Quantity { resource, amount: amounts.get(resource).copied().unwrap_or(0) }.to_string()
 }
 
+/// `3 of 8`, with both in one unit so that they compare at a glance.
+fn free_of(resource: &str, room: &api::Room) -> String {
+    let [free, capacity] =
+        [&room.free, &room.capacity].map(|amounts| amounts.get(resource).copied().unwrap_or(0));
+    match resource {
+        resplan_store::MEMORY if capacity >= 10 << 10 => {
+            format!("{} of {}GiB", free >> 10, capacity >> 10)
+        }
+        resplan_store::MEMORY => format!("{free} of {capacity}MiB"),
+        _ => format!("{free} of {capacity}"),
+    }
+}
+
 /// The resources that the nodes have, or that are booked, at some time.
 fn resources(rooms: &[api::Room]) -> std::collections::BTreeSet<&String> {
     let amounts = rooms.iter().flat_map(|room| room.capacity.iter().chain(&room.booked));
@@ -306,9 +319,7 @@ pub fn timeline(timeline: Timeline, session: &Session) -> Result<ExitCode, Failu
     let header: Vec<_> =
         [session.heading("from"), "until".to_owned()].into_iter().chain(columns).collect();
     session.list(&rooms, "", &header, |room| {
-        let free = resources.iter().map(|name| {
-            format!("{} of {}", quantity(name, &room.free), quantity(name, &room.capacity))
-        });
+        let free = resources.iter().map(|name| free_of(name, room));
         [session.cell(room.start), session.cell(room.end)].into_iter().chain(free).collect()
     })
 }

@@ -24,7 +24,7 @@ pub struct Run {
     #[arg(long, value_name = "INDEX")]
     stage: Option<usize>,
     /// The command, which gets RESPLAN_QUEUE, RESPLAN_LABELS, RESPLAN_END and more
-    #[arg(last = true, required = true)]
+    #[arg(trailing_var_arg = true, required = true)]
     command: Vec<OsString>,
 }
 

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use resplan::api::Reservation;
 use resplan::client::{Call, ClientError};
 use resplan::input::{Requests, parse_duration, parse_time, parse_timezone};
+use resplan::outcome::Status;
 use resplan::server::extract;
-use resplan_store::{Duration, Inside, Invalid, PathSegment, Step};
+use resplan_store::{Definition, Duration, Inside, Invalid, PathSegment, Step};
 use serde_json::{Value, json};
 use ureq::http::{Method, StatusCode};
 
@@ -229,15 +230,26 @@ pub fn submit(submit: Submit, session: &Session) -> Result<ExitCode, Failure> {
         // A fault in the last request must not leave the first ones booked.
         (0..count).try_for_each(|index| asked.send(index, call(index, true), session).map(drop))?;
     }
+    let mut answers = Vec::new();
+    let sent = (0..count).try_for_each(|index| {
+        asked.send(index, call(index, dry_run), session).map(|answer| answers.push(answer))
+    });
     let mut is_done = true;
-    for index in 0..count {
-        is_done &= session.verdict(
-            &asked.send(index, call(index, dry_run), session)?,
-            "accepted",
-            dry_run,
-        )?;
+    for (index, answer) in answers.iter().enumerate() {
+        // A later request may have moved it.
+        let may_be_stale = index + 1 < count && answer.status == Status::Accepted && sent.is_ok();
+        let fresh = answer.id.filter(|_| may_be_stale).and_then(|id| {
+            session.client.send::<Reservation>(&Call::get("/v1/reservations").at(id)).ok()
+        });
+        is_done &= session.verdict(fresh.as_ref().unwrap_or(answer), "accepted", dry_run)?;
     }
-    Ok(print::exit(is_done))
+    let mut named = asked.files.iter().flat_map(|files| &files.items).zip(&answers);
+    if let Some((_, answer)) = named.find(|(request, answer)| {
+        ![Definition::DEFAULT_USER, &answer.user].contains(&request.definition.user.as_str())
+    }) {
+        eprintln!("note: `user` in a file is for replays; these are requests of {}", answer.user);
+    }
+    sent.map(|()| print::exit(is_done))
 }
 
 #[derive(clap::Args)]
