@@ -2,7 +2,8 @@
 //!
 //! [`Entitlements`] say who may use what at one instant. A [`Follower`] keeps a [`Scheduler`] in
 //! line with them, on a clock that is passed in, and a [`FollowerThread`] runs one for a server.
-//! [`embedded`] is a scheduler that needs no other software. Nothing here knows how agents plan.
+//! [`embedded`] is a scheduler that needs no other software, and [`yarn`] drives Hadoop's.
+//! Nothing here knows how agents plan.
 
 mod amounts;
 pub mod embedded;
@@ -10,6 +11,7 @@ mod entitlements;
 mod follower;
 mod scheduler;
 mod thread;
+pub mod yarn;
 
 pub use amounts::Amounts;
 pub use entitlements::{Entitlement, Entitlements, Grant, Unreserved};

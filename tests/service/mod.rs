@@ -7,6 +7,7 @@ mod nodes;
 mod reservations;
 mod roles;
 mod scheduler;
+mod yarn;
 
 use serde_json::{Value, json};
 

@@ -5,3 +5,4 @@ mod embedded;
 mod follower;
 mod headroom;
 mod support;
+mod yarn;

@@ -5,7 +5,7 @@ use crate::cluster::ruling;
 use crate::invalid::{at_most, check_name, ensure};
 use crate::series::{Series, SeriesSum, Weights};
 use crate::{
-    Duration, Enforcement, Inside, Interval, Invalid, LabelExpression, LabelSet, Percent,
+    Duration, Enforcement, Inside, Interval, Invalid, LabelExpression, LabelSet, Name, Percent,
     Percentages, Queue, Request, limits,
 };
 
@@ -271,10 +271,17 @@ impl Queue {
         ]
     }
 
-    pub(crate) fn names_label(&self, label: &str) -> bool {
+    /// The labels in its expressions.
+    pub fn named_labels(&self) -> Vec<Name> {
         let keys = self.tables().into_iter().flat_map(|(_, keys)| keys).map(|(key, _)| key);
-        keys.chain(&self.default_labels)
-            .any(|labels| labels.find_label(|name| name == label).is_some())
+        let mut named = Vec::new();
+        for labels in keys.chain(&self.default_labels) {
+            labels.find_label(|name| {
+                named.push(name.clone());
+                false
+            });
+        }
+        named
     }
 
     /// Checks the sizes that the cost of laying out a cluster depends on.

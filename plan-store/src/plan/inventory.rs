@@ -256,7 +256,9 @@ impl Editor<'_> {
         let carriers = self.layout.pools().iter().filter(|pool| pool.kind.labels.contains(name));
         let nodes: i64 = carriers.map(|pool| pool.nodes).sum();
         ensure(nodes == 0, || format!("{nodes} of the nodes still carry `{name}`"))?;
-        if let Some(queue) = self.layout.queues().iter().find(|queue| queue.names_label(name)) {
+        if let Some(queue) =
+            self.layout.queues().iter().find(|queue| queue.named_labels().contains(name))
+        {
             return Err(Invalid::new(format!("queue `{}` still names `{name}`", queue.name)));
         }
         self.layout.labels.remove(name).map(drop).ok_or_else(|| self.layout.unknown_label(name))

@@ -19,6 +19,9 @@ pub struct Reservation {
     pub user: String,
     /// Its queue.
     pub queue: String,
+    /// On a YARN cluster, the queue to submit its applications to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub yarn_queue: Option<String>,
     /// Whether it holds a place, or did until it was over.
     pub status: Status,
     /// Whether it is on nodes that are away, and is evicted unless they come back in time.

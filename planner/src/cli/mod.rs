@@ -4,6 +4,7 @@ mod plan;
 mod remote;
 mod serve;
 mod simulate;
+mod yarn;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -39,6 +40,9 @@ enum Command {
     },
     /// Run the requests' jobs on a virtual cluster, with reservations and without
     Simulate(simulate::Arguments),
+    /// Work with a Hadoop YARN cluster
+    #[command(subcommand)]
+    Yarn(yarn::Command),
 }
 
 /// Why a command did not do its job.
@@ -67,6 +71,7 @@ pub fn run() -> ExitCode {
         Command::Remote(command) => command.run(),
         Command::Completions { shell } => complete(shell),
         Command::Simulate(arguments) => simulate::run(&arguments),
+        Command::Yarn(command) => command.run(),
     };
     match result {
         Ok(code) => code,

@@ -66,7 +66,7 @@ impl Inputs {
     pub fn load(&self) -> Result<(Replay, Files), Failure> {
         let present = present();
         let mut cluster = ClusterFile::read(&self.cluster, present)?;
-        if cluster.cluster.nodes.is_empty() {
+        if cluster.cluster.nodes.is_empty() && cluster.yarn.is_none() {
             return Err(cluster.locate(Invalid::new("the cluster has no `[[nodes]]`")).into());
         }
         let zone = cluster.cluster.settings.timezone;
@@ -78,6 +78,9 @@ impl Inputs {
         let mut requests = Requests::read(&self.requests, zone, now, present)?;
         if requests.start != present {
             cluster = cluster.at(requests.start)?;
+        }
+        if let Some(yarn) = cluster.yarn.as_ref().filter(|_| cluster.cluster.nodes.is_empty()) {
+            super::yarn::fetch_nodes(yarn, &mut cluster.cluster)?;
         }
         let replay = Replay::new(
             &cluster.cluster,

@@ -9,8 +9,8 @@ use resplan::input::{ClusterFile, parse_duration};
 use resplan::server::engine::{Settings, StartError};
 use resplan::server::{self, Options, ServeError, Transport};
 use resplan_agents::Agent;
-use resplan_store::Duration;
 use resplan_store::journal::SqliteJournal;
+use resplan_store::{Duration, Invalid};
 
 use super::plan::agent_parser;
 use super::{Failure, present};
@@ -69,6 +69,12 @@ pub struct Arguments {
     /// Take in an edited cluster file even if that evicts
     #[arg(long)]
     force: bool,
+    /// Print what would be sent to YARN's ResourceManager, and send nothing
+    #[arg(long)]
+    yarn_dry_run: bool,
+    /// On YARN's reservation API, believe the `user.name` of callers who have no token
+    #[arg(long)]
+    trust_user_name: bool,
     /// Write the log as lines of JSON
     #[arg(long)]
     log_json: bool,
@@ -94,6 +100,9 @@ pub fn start_log(level: tracing::Level, json: bool) {
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     start_log(arguments.log_level, arguments.log_json);
     let file = ClusterFile::read(&arguments.cluster, present())?;
+    if arguments.yarn_dry_run && file.yarn.is_none() {
+        return Err(file.locate(Invalid::new("--yarn-dry-run needs a `[yarn]` table")).into());
+    }
     let options = Options {
         data: arguments.data.path()?,
         listen: arguments.listen,
@@ -102,6 +111,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
             None if arguments.behind_proxy => Transport::Proxy,
             None => Transport::Loopback,
         },
+        yarn_dry_run: arguments.yarn_dry_run,
+        trusts_user_name: arguments.trust_user_name,
         settings: Settings {
             agent: arguments.agent,
             retention: arguments.retention,

@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
+use resplan_bridge::yarn::Config;
 use resplan_store::{
     Access, Cluster, Enforcement, Inside, Interval, Invalid, Label, LabelExpression, LabelSet,
     Name, NodeGroup, NodeKind, OnExpiry, Outage, PathSegment, Percentages, Queue, Settings, Step,
@@ -15,13 +16,15 @@ use super::request::RequestReader;
 use super::source::Source;
 use super::spelling::{Clock, parse_percent};
 use super::tree::{Field, InsideKey, Node, Value};
-use super::{InputError, limits};
+use super::{InputError, limits, yarn};
 
 /// A cluster, and the file that it came from.
 #[derive(Debug)]
 pub struct ClusterFile {
     /// What the file describes, not yet checked for sense. Outages name single nodes.
     pub cluster: Cluster,
+    /// The YARN cluster that it stands for, if any.
+    pub yarn: Option<Config>,
     source: Source,
     written_out: WrittenOut,
 }
@@ -46,10 +49,11 @@ impl ClusterFile {
     }
 
     fn of(source: Source, now: Time) -> Result<Self, InputError> {
+        let directory = Path::new(&source.name).parent().unwrap_or(Path::new(""));
         let read = toml::parse(&source.text)
-            .and_then(|root| cluster(&root, now).map_err(|invalid| root.fault(invalid)));
-        let (cluster, written_out) = read.map_err(|fault| source.error(fault))?;
-        Ok(Self { cluster, source, written_out })
+            .and_then(|root| cluster(&root, directory, now).map_err(|invalid| root.fault(invalid)));
+        let (cluster, yarn, written_out) = read.map_err(|fault| source.error(fault))?;
+        Ok(Self { cluster, yarn, source, written_out })
     }
 
     /// Finds the line of a fault in the cluster as it was read.
@@ -66,10 +70,15 @@ impl ClusterFile {
     }
 }
 
-fn cluster(root: &Node, now: Time) -> Result<(Cluster, WrittenOut), Invalid> {
+fn cluster(
+    root: &Node,
+    directory: &Path,
+    now: Time,
+) -> Result<(Cluster, Option<Config>, WrittenOut), Invalid> {
     #[rustfmt::skip]
-    let [step, timezone, freeze, lead, scheduler, labels, nodes, outages, queues] = root.fields([
+    let [step, timezone, freeze, lead, scheduler, labels, nodes, outages, queues, yarn] = root.fields([
         "step", "timezone", "freeze", "lead", "scheduler", "labels", "nodes", "outages", "queues",
+        "yarn",
     ])?;
     let defaults = Settings::default();
     let settings = Settings {
@@ -87,8 +96,12 @@ fn cluster(root: &Node, now: Time) -> Result<(Cluster, WrittenOut), Invalid> {
         outages: list(outages, |node| outage(node, clock))?,
         queues: queues.optional(|node| all_queues(node, &mut shared))?.unwrap_or_default(),
     };
+    let yarn = yarn.optional(|node| yarn::config(node, directory, &mut cluster))?;
+    if scheduler.optional(enforcement)?.is_some_and(|it| it != cluster.settings.enforcement) {
+        return Err(Invalid::new("must be `yarn`, since there is a `[yarn]`").inside("scheduler"));
+    }
     let written_out = write_out_groups(&mut cluster)?;
-    Ok((cluster, written_out))
+    Ok((cluster, yarn, written_out))
 }
 
 fn list<T>(field: Field, read: impl FnMut(&Node) -> Result<T, Invalid>) -> Result<Vec<T>, Invalid> {

@@ -15,6 +15,7 @@ mod requests;
 mod source;
 mod spelling;
 mod tree;
+mod yarn;
 
 pub use body::RequestBody;
 pub use cluster::ClusterFile;
@@ -23,3 +24,4 @@ pub use error::{InputError, Position};
 pub use request::Request;
 pub use requests::Requests;
 pub use spelling::{parse_amount, parse_duration, parse_time, parse_timezone};
+pub use yarn::read_capacity_scheduler;

@@ -8,6 +8,7 @@ mod metrics;
 mod routes;
 mod scheduling;
 mod serve;
+mod survey;
 pub mod view;
 
 use std::sync::Arc;
@@ -32,6 +33,9 @@ pub struct Service {
     pub metrics: Arc<Metrics>,
     /// The follower, and the scheduler that it drives.
     pub scheduling: Scheduling,
+    /// Whether YARN's reservation API believes the `user.name` of callers who have no token.
+    pub trusts_user_name: bool,
+    yarn_ids: Arc<routes::YarnIds>,
     /// Turns true when the server begins to shut down, so that streams and tasks can end.
     pub stopping: tokio::sync::watch::Receiver<bool>,
 }

@@ -11,11 +11,13 @@ use std::time::Duration;
 use axum_server::Handle;
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use resplan_bridge::yarn::{self, Yarn};
 use resplan_store::journal::{self, SqliteJournal};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use super::engine::{Engine, Settings, StartError};
+use super::survey::Survey;
 use super::{ApiError, Caller, Metrics, Scheduling, Service, routes};
 use crate::api::{Identity, Role};
 use crate::input::ClusterFile;
@@ -38,6 +40,10 @@ pub struct Options {
     pub transport: Transport,
     /// How the engine behaves.
     pub settings: Settings,
+    /// Whether to print what would be sent to a ResourceManager, and send nothing.
+    pub yarn_dry_run: bool,
+    /// See [`Service::trusts_user_name`].
+    pub trusts_user_name: bool,
 }
 
 /// What keeps tokens secret on their way.
@@ -70,6 +76,9 @@ pub enum ServeError {
     /// The engine did not start.
     #[error(transparent)]
     Start(#[from] StartError),
+    /// The ResourceManager cannot be called.
+    #[error(transparent)]
+    Yarn(#[from] yarn::Error),
     /// The system refused something.
     #[error("cannot {0}: {1}")]
     Io(String, io::Error),
@@ -101,7 +110,7 @@ pub async fn serve(
     options: Options,
     ready: impl FnOnce(&str),
 ) -> Result<(), ServeError> {
-    let Options { data, listen, transport, settings } = options;
+    let Options { data, listen, transport, settings, yarn_dry_run, trusts_user_name } = options;
     let tls = match transport {
         Transport::Loopback if !listen.ip().is_loopback() => {
             return Err(ServeError::Exposed(listen));
@@ -119,9 +128,17 @@ pub async fn serve(
 
     let (metrics, (stop, stopping)) = (Arc::new(Metrics::default()), watch::channel(false));
     let engine = Engine::start(file, journal, settings, Arc::clone(&metrics))?;
-    let scheduling =
-        Scheduling::embedded(&engine, &metrics).map_err(cannot("start the follower"))?;
-    let service = Service { engine: engine.clone(), metrics, scheduling, stopping };
+    let scheduling = follow(&engine, &metrics, yarn_dry_run).await?;
+    let yarn_ids = Arc::default();
+    let service = Service {
+        engine: engine.clone(),
+        metrics,
+        scheduling,
+        trusts_user_name,
+        yarn_ids,
+        stopping,
+    };
+    tokio::spawn(routes::forget_old_ids(engine.clone()));
     provide_admin_token(&service, &data.join(ADMIN_TOKEN_FILE)).await?;
 
     let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
@@ -149,6 +166,28 @@ pub async fn serve(
         Ok(true) => Ok(()),
         _ => Err(ApiError::internal("the writer stopped").into()),
     }
+}
+
+/// Starts to drive the scheduler of the cluster file.
+async fn follow(
+    engine: &Engine,
+    metrics: &Metrics,
+    dry_run: bool,
+) -> Result<Scheduling, ServeError> {
+    let started = match engine.snapshot().yarn.clone() {
+        None => Scheduling::embedded(engine, metrics),
+        Some(config) => {
+            let yarn = Yarn::new(&config)?;
+            let (target, yarn) = if dry_run {
+                ("yarn (dry run)", yarn.dry_run(io::stdout()))
+            } else {
+                ("yarn", yarn)
+            };
+            Survey::start(config, engine.clone()).await?;
+            Scheduling::start(target, yarn, engine, metrics)
+        }
+    };
+    started.map_err(cannot("start the follower"))
 }
 
 /// The listener, and an address that reaches it from this machine.

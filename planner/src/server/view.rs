@@ -19,7 +19,10 @@ pub fn reservation(
 ) -> Result<Reservation, ApiError> {
     let is_series = bookings.iter().any(|booking| booking.occurrence.is_some());
     let schedule = is_series.then(|| schedule_of(&record.request)).flatten();
+    let plan_queue = state.yarn.as_ref().and_then(|yarn| yarn.plan_queues.get(&record.queue));
+    let plan_queue = plan_queue.filter(|_| record.refusal.is_none());
     let mut view = Reservation {
+        yarn_queue: plan_queue.map(|path| path.leaf(Some(ReservationId(record.id)))),
         id: Some(record.id),
         name: record.name.into(),
         user: record.user.into(),

@@ -69,6 +69,12 @@ pub fn line(text: impl std::fmt::Display) -> io::Result<()> {
     writeln!(io::stdout(), "{text}")
 }
 
+/// Says where to submit applications, on a YARN cluster.
+pub fn yarn_queue(reservation: &Reservation) -> io::Result<()> {
+    let queue = reservation.yarn_queue.as_ref().filter(|_| reservation.status == Status::Accepted);
+    queue.map_or(Ok(()), |queue| line(format!("  submit applications to YARN's queue {queue}")))
+}
+
 pub fn json<T: Serialize>(items: impl IntoIterator<Item = T>) -> Result<ExitCode, Failure> {
     let mut out = BufWriter::new(io::stdout().lock());
     for item in items {
@@ -156,6 +162,7 @@ impl Session {
         let Some((span, blocks)) = next else { return Ok(line(subject).map(|()| true)?) };
         let which = if blocks[0].arrival.is_some() { "next " } else { "" };
         line(format!("{subject}: {which}{}, {}", span.in_words(self.zone()), places(blocks)))?;
+        yarn_queue(reservation)?;
         Ok(true)
     }
 

@@ -106,6 +106,7 @@ pub fn show(Show { id, all }: Show, session: &Session) -> Result<ExitCode, Failu
         (session.status()?.now.0, session.zone(), if all { usize::MAX } else { SHOWN });
     let Reservation { name, user, queue, .. } = &reservation;
     print::line(format!("{id} `{name}` of {user} in queue {queue}: {}", state(&reservation, now)))?;
+    print::yarn_queue(&reservation)?;
     session.explain(&reservation)?;
     if let Some(definition) = print::definition(&reservation) {
         let window = Interval::new(

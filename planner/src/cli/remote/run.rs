@@ -54,7 +54,7 @@ fn say(news: String, said: &mut String) {
     }
 }
 
-type Environment = [(&'static str, String); 6];
+type Environment = Vec<(&'static str, String)>;
 
 /// The command's environment if the reservation has started by the server's clock. If it has not,
 /// this waits until it is due to, or until something happens to it.
@@ -82,6 +82,14 @@ fn look(run: &Run, said: &mut String, session: &Session) -> Result<Option<Enviro
         print::runs(&reservation).filter(|(span, _)| span.end > now).min_by_key(|(span, _)| *span);
     let (span, blocks) = next.ok_or_else(|| Failure::Other(format!("reservation {id} is over")))?;
     if span.contains(now) {
+        // Until the follower has been there, YARN would refuse the queue's name.
+        let since = span.start.max(reservation.submitted.0);
+        let is_followed = status.follower.agreed_at.is_some_and(|agreed| agreed.0 > since);
+        if let Some(queue) = reservation.yarn_queue.as_ref().filter(|_| !is_followed) {
+            say(format!("waiting for YARN to have {queue}"), said);
+            std::thread::sleep(RETRY);
+            return Ok(None);
+        }
         return Ok(Some(environment(&reservation, span, blocks)));
     }
     say(
@@ -100,7 +108,7 @@ fn environment(reservation: &Reservation, span: Interval, blocks: &[Block]) -> E
         .iter()
         .map(|block| print::partition(&block.partition).replace('+', " && "))
         .collect();
-    [
+    let mut environment = vec![
         ("RESPLAN_RESERVATION", reservation.id.unwrap_or_default().to_string()),
         ("RESPLAN_QUEUE", reservation.queue.clone()),
         ("RESPLAN_LABELS", Vec::from_iter(partitions).join(" || ")),
@@ -110,5 +118,11 @@ fn environment(reservation: &Reservation, span: Interval, blocks: &[Block]) -> E
         ),
         ("RESPLAN_START", span.start.to_string()),
         ("RESPLAN_END", span.end.to_string()),
-    ]
+    ];
+    if let Some(queue) = &reservation.yarn_queue {
+        let first = blocks.iter().min_by_key(|block| (block.start.0, block.stage));
+        let label = first.map(|block| block.partition.concat()).unwrap_or_default();
+        environment.extend([("RESPLAN_YARN_QUEUE", queue.clone()), ("RESPLAN_YARN_LABEL", label)]);
+    }
+    environment
 }

@@ -71,6 +71,7 @@ pub(super) fn load(
         at_risk: Arc::default(),
         head,
         file: Arc::new(file.cluster),
+        yarn: file.yarn.map(Arc::new),
         settings,
         tokens: tokens
             .into_iter()

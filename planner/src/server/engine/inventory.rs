@@ -70,6 +70,9 @@ impl Transaction {
         self.record()?;
         let (before, now) = (self.state.system.clone(), self.now);
         for edit in edits {
+            if !matches!(edit, InventoryEdit::PutOutage(..) | InventoryEdit::RemoveOutage(_)) {
+                self.state.require_own_nodes()?;
+            }
             match edit {
                 InventoryEdit::RemoveLabel(label) => check_unused(label, before.plan())?,
                 InventoryEdit::RemoveNode(name) => drop(self.state.reporting.remove(name)),
@@ -181,7 +184,7 @@ impl Transaction {
     }
 
     /// Stores an edit that the plan has taken.
-    fn keep(&mut self, edit: &InventoryEdit) -> serde_json::Result<()> {
+    pub(super) fn keep(&mut self, edit: &InventoryEdit) -> serde_json::Result<()> {
         match edit {
             InventoryEdit::PutNode(name, kind) => {
                 let reporting = self.state.reporting.get(name).copied();

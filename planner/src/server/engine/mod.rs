@@ -14,11 +14,13 @@ pub mod stored;
 mod transaction;
 mod upkeep;
 mod writer;
+mod yarn;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 
 use resplan_agents::Agent;
+use resplan_bridge::yarn::Config;
 use resplan_store::journal::{self, Journal};
 use resplan_store::{BookingId, Cluster, Duration, InMemoryPlan, Interval, Name, Time};
 use tokio::sync::{oneshot, watch};
@@ -29,6 +31,7 @@ pub use liveness::Liveness;
 pub use reservations::{Idempotency, Verdict, only_queue};
 pub use transaction::Transaction;
 use writer::{Command, Message, Writer};
+pub use yarn::{Drift, Terms};
 
 use super::{ApiError, Metrics};
 use crate::api::Token;
@@ -63,6 +66,8 @@ pub struct State {
     pub head: stored::Head,
     /// The cluster file as the server was started with it.
     pub file: Arc<Cluster>,
+    /// The YARN cluster that the file names, if any.
+    pub yarn: Option<Arc<Config>>,
     /// How the engine behaves.
     pub settings: Settings,
     /// By the digest of the secret.

@@ -126,7 +126,7 @@ impl Transaction {
             }
             return Ok(Verdict { stored, is_repeat: true });
         }
-        let request = self.state.authorize(caller, definition, None, self.now)?;
+        let request = self.authorize(caller, definition, None)?;
         let decision = self.state.system.admit(Arc::clone(&request), self.now)?;
         let id = decision.id;
         let mut verdict = self.verdict(caller, decision, &request)?;
@@ -138,6 +138,18 @@ impl Transaction {
             self.tell(api::Event { by: Some(caller.user().to_owned()), ..event })?;
         }
         Ok(verdict)
+    }
+
+    /// As [`State::authorize`], on the terms of the scheduler.
+    fn authorize(
+        &self,
+        caller: &Caller,
+        definition: Definition,
+        old: Option<&Request>,
+    ) -> Result<Arc<Request>, ApiError> {
+        let terms = self.terms()?;
+        let request = self.state.authorize(caller, terms.round_up(definition)?, old, self.now)?;
+        terms.allow(&request).map(|()| request)
     }
 
     /// The reservation that `user` submitted with an idempotency key, in this batch or before.
@@ -164,7 +176,7 @@ impl Transaction {
     ) -> Result<Verdict, ApiError> {
         let old = self.changeable(caller, id)?;
         let definition = Definition { user: old.user.clone(), ..definition };
-        let request = self.state.authorize(caller, definition, Some(&old), self.now)?;
+        let request = self.authorize(caller, definition, Some(&old))?;
         self.amend(caller, id, |system, _, now| {
             system.update(id, request.definition().clone(), now)
         })

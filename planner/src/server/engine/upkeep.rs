@@ -115,8 +115,7 @@ impl Upkeep {
             state.lenient_until = now + grace;
         }
         if now >= state.lenient_until {
-            let heard_of = state.reporting.iter().filter(|(_, reporting)| !reporting.silent);
-            let silent = self.liveness.unheard(heard_of.map(|(name, _)| name), now - grace);
+            let silent = self.liveness.unheard(state.heard_nodes(), now - grace);
             transaction.fall_silent(&silent)?;
         }
         if now >= transaction.state.review_at { transaction.review() } else { Ok(()) }

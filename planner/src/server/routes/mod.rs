@@ -9,6 +9,7 @@ mod nodes;
 mod reservations;
 mod room;
 mod server;
+mod yarn;
 
 use std::time::Instant;
 
@@ -23,6 +24,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{self, ContentBuilder, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
+pub(super) use self::yarn::{Ids as YarnIds, forget_old_ids};
 use super::{ApiError, BODY_LIMIT, Caller, Service};
 
 type Routes = OpenApiRouter<Service>;
@@ -42,6 +44,7 @@ pub(super) fn router(service: Service) -> Router {
         .merge(entitlements::routes())
         .merge(applications::routes())
         .merge(server::routes())
+        .merge(yarn::routes())
         .split_for_parts();
     let document = axum::body::Bytes::from(complete(document).to_json().unwrap_or_default());
     let json = [(header::CONTENT_TYPE, "application/json")];

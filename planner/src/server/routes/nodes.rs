@@ -127,6 +127,7 @@ async fn put_node(
     body: Body,
 ) -> Result<Json<Consequences>, ApiError> {
     edit(&service, &caller, resolve, move |state, _| {
+        state.require_own_nodes()?;
         let (offer, old): (NodeOffer, _) = (body.json()?, state.node_kind(&name));
         let reported = state.reporting.get(&name).filter(|reporting| !reporting.silent);
         if reported
@@ -201,6 +202,7 @@ async fn heartbeat(
     if !Caller::of(&parts, &service)?.speaks_for(&name) {
         return Err(ApiError::forbidden(format!("this token may not speak for node `{name}`")));
     }
+    service.engine.snapshot().require_own_nodes()?;
     resplan_store::check_name(&name).inside("name")?;
     let offer: NodeOffer =
         <Body as axum::extract::FromRequest<_>>::from_request(request, &service).await?.json()?;

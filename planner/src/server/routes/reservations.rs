@@ -83,6 +83,7 @@ async fn submit(
     let (id, is_rejected) = (verdict.stored.0.id, verdict.is_rejected());
     let mut view = view::reservation(verdict.stored, &service.engine.snapshot(), &caller)?;
     view.id = view.id.filter(|_| verdict.is_repeat || !dry_run);
+    view.yarn_queue = view.yarn_queue.filter(|_| view.id.is_some());
     Ok(match (is_rejected, dry_run) {
         (true, _) => (StatusCode::CONFLICT, Json(view)).into_response(),
         (false, true) => Json(view).into_response(),
