@@ -126,6 +126,7 @@ class Cluster:
         heap: str = "384m",
     ) -> None:
         self.directory, self.nodes, self.heap = directory, nodes, heap
+        self.version = version
         self.classpath = classpath(version)
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.labels = sorted({node.label for node in nodes} - {""})
@@ -141,6 +142,7 @@ class Cluster:
 
     def _site(self, reservations: bool) -> Settings:
         manager, preemption = "yarn.resourcemanager.", "monitor.capacity.preemption."
+        largest = self.nodes or NODES
         lasting = {
             "yarn.scheduler.configuration.store.class": "leveldb",
             "yarn.scheduler.configuration.leveldb-store.path": self.directory / "queues",
@@ -159,12 +161,12 @@ class Cluster:
             f"{manager}connect.retry-interval.ms": 1000,
             f"{manager}nodemanagers.heartbeat-interval-ms": 500,
             "hadoop.tmp.dir": self.directory / "tmp",
-            "yarn.nm.liveness-monitor.expiry-interval-ms": 20_000,
+            "yarn.nm.liveness-monitor.expiry-interval-ms": 30_000,
             "yarn.node-labels.enabled": "true",
             "yarn.node-labels.fs-store.root-dir": (self.directory / "labels").as_uri(),
             "yarn.scheduler.include-port-in-node-name": "true",
-            "yarn.scheduler.maximum-allocation-mb": max(node.memory for node in self.nodes),
-            "yarn.scheduler.maximum-allocation-vcores": max(node.vcores for node in self.nodes),
+            "yarn.scheduler.maximum-allocation-mb": max(node.memory for node in largest),
+            "yarn.scheduler.maximum-allocation-vcores": max(node.vcores for node in largest),
         }
 
     def __enter__(self) -> "Cluster":
