@@ -29,10 +29,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod analysis;
 pub mod api;
 pub mod client;
 pub mod input;
 pub mod outcome;
+pub mod page;
 pub mod replay;
 pub mod report;
 pub mod server;

@@ -1,5 +1,6 @@
 //! `resplan serve`, and the commands that talk to it.
 
+mod analysis;
 mod cluster;
 mod commands;
 mod durability;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Affected, Typed};
+use super::{Affected, Stack, Typed};
 use crate::outcome::Utc;
 
 /// A machine.
@@ -125,6 +125,9 @@ pub struct Timeline {
     pub labels: String,
     /// Stretches of time, in order and without gaps.
     pub items: Vec<Room>,
+    /// Who holds the room, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Stack>,
 }
 
 /// The room in a stretch of time, at its tightest. `memory` is in MiB.

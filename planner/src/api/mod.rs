@@ -1,10 +1,12 @@
 //! The bodies of the HTTP API, which the server writes and the client reads.
 
+mod analysis;
 mod cluster;
 mod request;
 mod reservation;
 mod scheduler;
 
+pub use analysis::*;
 pub use cluster::*;
 pub use request::*;
 pub use reservation::*;

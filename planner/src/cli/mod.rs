@@ -1,5 +1,6 @@
 //! The command line.
 
+mod exports;
 mod plan;
 mod remote;
 mod serve;

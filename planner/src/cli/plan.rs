@@ -1,19 +1,21 @@
 //! `resplan plan`.
 
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use resplan::analysis::compare::Comparison;
 use resplan::input::{ClusterFile, Requests, parse_time};
+use resplan::page::HtmlReport;
 use resplan::replay::{Replay, ReplayError};
-use resplan::report::Report;
+use resplan::report::{Report, Summary};
 use resplan::system::LOOKAHEAD;
 use resplan_agents::Agent;
 use resplan_store::{Inside, Invalid, Time};
 
-use super::{Failure, present};
+use super::{Failure, exports, present};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,8 +24,20 @@ pub struct Arguments {
     /// Print one line of JSON for each request, in input order
     #[arg(long)]
     json: bool,
-    /// Cut no list short
+    /// Print one row of CSV for each request, in input order
     #[arg(long, conflicts_with = "json")]
+    csv: bool,
+    /// Print capacity, booked and free over time under this label expression: as CSV, or with --json
+    #[arg(long, value_name = "LABELS")]
+    timeline: Option<String>,
+    /// Plan the same requests on this cluster too, and print the two side by side
+    #[arg(long, value_name = "CLUSTER", conflicts_with_all = ["csv", "timeline"])]
+    compare: Option<PathBuf>,
+    /// Also write the timelines, reservations and refusals as one web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Cut no list short
+    #[arg(long, conflicts_with_all = ["json", "csv", "timeline", "compare"])]
     all: bool,
     /// How far to follow endless series, and where the timeline ends [default: 35 days past the last request]
     #[arg(long, value_name = "TIME")]
@@ -64,33 +78,69 @@ pub struct Files {
 impl Inputs {
     /// Reads and checks the files.
     pub fn load(&self) -> Result<(Replay, Files), Failure> {
+        let mut files = self.read()?;
+        let requests = std::mem::take(&mut files.requests.items);
+        let replay =
+            Replay::new(&files.cluster.cluster, requests, self.agent, files.requests.start);
+        Ok((replay.map_err(|error| files.blame(error))?, files))
+    }
+
+    /// What the cluster is called in a report.
+    pub fn cluster_name(&self) -> String {
+        self.cluster.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    fn read(&self) -> Result<Files, Failure> {
         let present = present();
-        let mut cluster = ClusterFile::read(&self.cluster, present)?;
-        if cluster.cluster.nodes.is_empty() && cluster.yarn.is_none() {
-            return Err(cluster.locate(Invalid::new("the cluster has no `[[nodes]]`")).into());
-        }
+        let mut cluster = read_cluster(&self.cluster, present)?;
         let zone = cluster.cluster.settings.timezone;
         let now = self
             .now
             .as_deref()
             .map(|now| parse_time(now, zone, present).inside("--now"))
             .transpose()?;
-        let mut requests = Requests::read(&self.requests, zone, now, present)?;
+        let requests = Requests::read(&self.requests, zone, now, present)?;
         if requests.start != present {
             cluster = cluster.at(requests.start)?;
         }
-        if let Some(yarn) = cluster.yarn.as_ref().filter(|_| cluster.cluster.nodes.is_empty()) {
-            super::yarn::fetch_nodes(yarn, &mut cluster.cluster)?;
-        }
-        let replay = Replay::new(
-            &cluster.cluster,
-            std::mem::take(&mut requests.items),
-            self.agent,
-            requests.start,
-        );
-        let files = Files { cluster, requests };
-        Ok((replay.map_err(|error| files.blame(error))?, files))
+        Ok(Files { cluster: with_nodes(cluster)?, requests })
     }
+
+    /// As [`load`](Self::load), and a replay of the same requests on the cluster at `other`.
+    fn load_both(&self, other: &Path) -> Result<(Replay, Replay, Files), Failure> {
+        let files = self.read()?;
+        let (requests, start) = (&files.requests, files.requests.start);
+        let replay = |file: &ClusterFile| {
+            Replay::new(&file.cluster, requests.items.clone(), self.agent, start)
+        };
+        let first = replay(&files.cluster).map_err(|error| files.blame(error))?;
+        let cluster = with_nodes(read_cluster(other, start)?)?;
+        let second = replay(&cluster).map_err(|error| match error {
+            ReplayError::Cluster(invalid) => cluster.locate(invalid).into(),
+            ReplayError::Request(index, mut invalid) => {
+                invalid.problem = format!("on {}, {}", other.display(), invalid.problem);
+                requests.locate(index, invalid).into()
+            }
+            error => files.blame(error),
+        })?;
+        Ok((first, second, files))
+    }
+}
+
+fn read_cluster(path: &Path, now: Time) -> Result<ClusterFile, Failure> {
+    let cluster = ClusterFile::read(path, now)?;
+    if cluster.cluster.nodes.is_empty() && cluster.yarn.is_none() {
+        return Err(cluster.locate(Invalid::new("the cluster has no `[[nodes]]`")).into());
+    }
+    Ok(cluster)
+}
+
+/// Asks YARN for the nodes of a file that lists none.
+fn with_nodes(mut file: ClusterFile) -> Result<ClusterFile, Failure> {
+    if let Some(yarn) = file.yarn.as_ref().filter(|_| file.cluster.nodes.is_empty()) {
+        super::yarn::fetch_nodes(yarn, &mut file.cluster)?;
+    }
+    Ok(file)
 }
 
 impl Files {
@@ -105,21 +155,52 @@ impl Files {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
-    let (mut replay, files) = arguments.inputs.load()?;
+    let inputs = &arguments.inputs;
+    let (mut replay, mut other, files) = match &arguments.compare {
+        Some(path) => inputs.load_both(path).map(|(a, b, files)| (a, Some(b), files))?,
+        None => inputs.load().map(|(replay, files)| (replay, None, files))?,
+    };
     let zone = files.cluster.cluster.settings.timezone;
     let until = arguments
         .until
         .as_deref()
         .map(|until| parse_time(until, zone, replay.now()).inside("--until"))
         .transpose()?;
-    play(&mut replay).map_err(|error| files.blame(error))?;
+    let labels = arguments.timeline.as_deref();
+    let labels = labels.map(|text| exports::labels(text, &replay)).transpose()?;
+    for replay in [&mut replay].into_iter().chain(&mut other) {
+        play(replay).map_err(|error| files.blame(error))?;
+    }
     let (timeline_end, until) = (until, until.unwrap_or(replay.now() + LOOKAHEAD));
-    replay.expand(until).map_err(|error| match files.blame(error) {
-        Failure::Argument(invalid) => invalid.inside("--until").into(),
-        failure => failure,
-    })?;
+    for replay in [&mut replay].into_iter().chain(&mut other) {
+        replay.expand(until).map_err(|error| match files.blame(error) {
+            Failure::Argument(invalid) => invalid.inside("--until").into(),
+            failure => failure,
+        })?;
+    }
+
+    let names = match &arguments.compare {
+        Some(path) => exports::names(&inputs.cluster, path).to_vec(),
+        None => vec![inputs.cluster_name()],
+    };
+    let replays = [&replay].into_iter().chain(&other);
+    let plans: Vec<_> = names.iter().map(String::as_str).zip(replays).collect();
+    let comparison = plans.first_chunk().map(|both| Comparison::of(*both, until));
+    if let Some(path) = &arguments.html {
+        let sheets = match &comparison {
+            Some(comparison) => comparison.sheets().to_vec(),
+            None => vec![Summary::of(&replay, until).sheet()],
+        };
+        exports::save(&HtmlReport { plans: &plans, until, sheets: &sheets }, path)?;
+    }
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    if arguments.json {
+    if let Some(comparison) = comparison {
+        exports::write_comparison(&comparison, arguments.json, &mut out)?;
+    } else if let Some(labels) = labels {
+        exports::write_timeline(&replay, &labels, timeline_end, arguments.json, &mut out)?;
+    } else if arguments.csv {
+        exports::write_list(&replay, until, &mut out)?;
+    } else if arguments.json {
         write_json(&replay, until, &mut out)?;
     } else {
         let (width, is_complete) = (screen_width(), arguments.all);
@@ -127,7 +208,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     }
     out.flush()?;
     // The process is about to end, and freeing a large plan piece by piece takes a while.
-    std::mem::forget(replay);
+    std::mem::forget((replay, other));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -126,7 +126,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
         .max_blocking_threads(32)
         .enable_all()
         .build()?;
-    let ready = |url: &str| drop(writeln!(io::stdout(), "resplan is serving at {url}"));
+    let ready = |url: &str, link: &str| {
+        let minutes = server::LINK_LIFETIME.as_secs() / 60;
+        let link = format!("To sign in as admin, once and within {minutes} minutes, open {link}");
+        writeln!(io::stdout(), "resplan is serving at {url}\n{link}").ok();
+    };
     match runtime.block_on(server::serve(file, options, ready)) {
         Ok(()) => Ok(ExitCode::SUCCESS),
         Err(ServeError::Start(StartError::File(error))) => Err(error.into()),

@@ -1,15 +1,19 @@
 //! `resplan simulate`.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use comfy_table::{CellAlignment, Table, presets};
+use resplan::analysis::Sheet;
 use resplan::input::parse_time;
+use resplan::page::HtmlReport;
+use resplan::report::Summary;
 use resplan::simulate::{Figures, Options, Report, simulate};
+use resplan::system::LOOKAHEAD;
 use resplan_store::{Inside, Percent, counted};
 
-use super::Failure;
 use super::plan::Inputs;
+use super::{Failure, exports};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,6 +28,9 @@ pub struct Arguments {
     /// Print the figures as one JSON object
     #[arg(long)]
     json: bool,
+    /// Also write the figures, with the plan's timelines, reservations and refusals, as one web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 fn percent(text: &str) -> Result<Percent, &'static str> {
@@ -39,6 +46,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let until = arguments.until.as_deref().map(until).transpose()?;
     let options = Options { background: arguments.background, until };
     let simulation = simulate(replay, cluster, options).map_err(|error| files.blame(error))?;
+    if let Some(path) = &arguments.html {
+        let (replay, name) = (&simulation.replay, arguments.inputs.cluster_name());
+        let until = until.unwrap_or(replay.now() + LOOKAHEAD);
+        let sheets = [sheet(&simulation.report), Summary::of(replay, until).sheet()];
+        exports::save(&HtmlReport { plans: &[(&name, replay)], until, sheets: &sheets }, path)?;
+    }
     let mut out = io::stdout().lock();
     if arguments.json {
         serde_json::to_writer(&mut out, &simulation.report).map_err(io::Error::from)?;
@@ -50,24 +63,24 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
 }
 
 fn write_report(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let sheet = sheet(report);
+    writeln!(out, "{}\n\n{}", sheet.notes.join("\n"), sheet.table())
+}
+
+fn sheet(report: &Report) -> Sheet {
     let Report { jobs, accepted, evicted, background_percent, .. } = *report;
     let (all, rejected) = (counted(jobs, "job"), jobs - accepted);
-    writeln!(out, "{all}: {accepted} accepted, {rejected} rejected, {evicted} evicted.")?;
-    if rejected > 0 {
-        writeln!(out, "Rejected jobs run as unreserved work.")?;
-    }
-    writeln!(out, "Background load wants {background_percent}% of the cluster.")?;
+    let mut notes =
+        vec![format!("{all}: {accepted} accepted, {rejected} rejected, {evicted} evicted.")];
+    notes.extend((rejected > 0).then(|| "Rejected jobs run as unreserved work.".into()));
+    notes.push(format!("Background load wants {background_percent}% of the cluster."));
     let placed = shown(report.promised_time_placed_percent);
-    writeln!(out, "Promised container time that found a node: {placed}\n")?;
+    notes.push(format!("Promised container time that found a node: {placed}"));
 
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(["", "With reservations", "Without"]);
+    let mut rows = Vec::new();
     let mut row = |title: &str, cell: &dyn Fn(&Figures) -> String| {
-        table.add_row([
-            title,
-            &cell(&report.with_reservations),
-            &cell(&report.without_reservations),
-        ]);
+        let (with, without) = (&report.with_reservations, &report.without_reservations);
+        rows.push(vec![title.to_owned(), cell(with), cell(without)]);
     };
     let met = |count, percent| format!("{count} ({})", shown(percent));
     row("Deadlines met, of accepted jobs", &|it| met(it.deadlines_met, it.deadlines_met_percent));
@@ -85,8 +98,8 @@ fn write_report(report: &Report, out: &mut impl Write) -> io::Result<()> {
             cell.unwrap_or_default()
         });
     }
-    table.column_iter_mut().skip(1).for_each(|it| it.set_cell_alignment(CellAlignment::Right));
-    writeln!(out, "{}", table.trim_fmt())
+    let columns = ["", "With reservations", "Without"].map(Into::into).into();
+    Sheet { title: "Simulation".into(), columns, rows, notes }
 }
 
 fn shown(percent: Option<f64>) -> String {

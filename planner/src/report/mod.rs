@@ -14,6 +14,7 @@ use resplan_agents::Cause;
 use resplan_store::{Time, counted};
 
 pub use offers::offer_in_words;
+pub(crate) use summary::FIGURES;
 pub use summary::Summary;
 
 use crate::replay::Replay;

@@ -1,9 +1,10 @@
 //! The figures of a replay.
 
 use resplan_agents::Cause;
-use resplan_store::{Booking, Interval, Standing, Time};
+use resplan_store::{Booking, Interval, Layout, Standing, Time};
 use serde::Serialize;
 
+use crate::analysis::Sheet;
 use crate::replay::{Entry, Replay};
 use crate::system::HORIZON_OCCURRENCES;
 
@@ -32,9 +33,29 @@ pub struct Summary {
     pub lost_work: f64,
 }
 
+/// A title, the decimals to show, and how to get the figure.
+type Figure = (&'static str, usize, fn(&Summary) -> f64);
+
+/// The rows of a table of summaries.
+pub(crate) const FIGURES: [Figure; 8] = [
+    ("Accepted", 0, |it| it.accepted as f64),
+    ("Rejected: busy", 0, |it| it.busy as f64),
+    ("Rejected: policy", 0, |it| it.policy as f64),
+    ("Rejected: never fits", 0, |it| it.never_fits as f64),
+    ("Evicted", 0, |it| it.evicted as f64),
+    ("Moves", 0, |it| it.moves as f64),
+    ("Accepted work", 2, |it| it.offered_work - it.lost_work),
+    ("Lost work, percent", 2, Summary::lost_percent),
+];
+
 impl Summary {
     /// The figures of what has been played. Endless series count as far as `until`.
     pub fn of(replay: &Replay, until: Time) -> Self {
+        Self::measured_on(replay.plan().layout(), replay, until)
+    }
+
+    /// The same with work in hours of the cluster that has `layout`, so that clusters compare.
+    pub fn measured_on(layout: &Layout, replay: &Replay, until: Time) -> Self {
         let (plan, mut summary) = (replay.plan(), Self::default());
         for (entry, id) in replay.entries().iter().filter_map(|entry| Some((entry, entry.id?))) {
             let (mut asked, mut lost) = (0, 0);
@@ -60,13 +81,22 @@ impl Summary {
                     &mut summary.evicted
                 }) += 1;
             }
-            let work = plan.layout().work(&entry.request);
+            let work = layout.work(&entry.request);
             summary.requests += 1;
             summary.moves += entry.moves.len();
             summary.offered_work += work * asked as f64;
             summary.lost_work += work * lost as f64;
         }
         summary
+    }
+
+    /// The figures as a table.
+    pub fn sheet(&self) -> Sheet {
+        let rows = FIGURES.map(|(title, decimals, figure)| {
+            vec![title.to_owned(), format!("{:.decimals$}", figure(self))]
+        });
+        let notes = vec!["Work is in hours of the whole cluster.".into()];
+        Sheet { title: "Requests".into(), columns: Vec::new(), rows: rows.into(), notes }
     }
 
     /// The requests that were rejected, whatever the cause.

@@ -93,6 +93,16 @@ pub fn labels(text: Option<&str>, layout: &Layout) -> Result<LabelExpression, In
     layout.check_labels(&labels).inside("labels").map(|()| labels)
 }
 
+/// The resource in the parameter `resource`; `memory`, if there is none.
+pub fn resource(name: Option<String>, layout: &Layout) -> Result<String, Invalid> {
+    let name = name.unwrap_or_else(|| resplan_store::MEMORY.to_owned());
+    let known = || layout.resources().iter().map(|known| known.as_str());
+    if known().any(|known| known == name) {
+        return Ok(name);
+    }
+    Err(Invalid::unknown("resource", &name, known()).inside("resource"))
+}
+
 /// A size from amounts as they were typed.
 pub fn resources<'a>(
     amounts: impl IntoIterator<Item = (&'a str, impl ToString)>,

@@ -8,6 +8,7 @@ mod metrics;
 mod routes;
 mod scheduling;
 mod serve;
+mod sign_in;
 mod survey;
 pub mod view;
 
@@ -20,6 +21,7 @@ pub use scheduling::{Scheduling, SharedScheduler};
 pub use serve::{
     ADMIN_TOKEN_FILE, Options, ServeError, Transport, create_private_directory, local_url, serve,
 };
+pub use sign_in::{LINK_LIFETIME, SignIn};
 
 /// Bytes in the body of a call.
 pub const BODY_LIMIT: usize = 4 << 20;
@@ -36,6 +38,8 @@ pub struct Service {
     /// Whether YARN's reservation API believes the `user.name` of callers who have no token.
     pub trusts_user_name: bool,
     yarn_ids: Arc<routes::YarnIds>,
+    /// The link that signs the admin in.
+    pub sign_in: Arc<SignIn>,
     /// Turns true when the server begins to shut down, so that streams and tasks can end.
     pub stopping: tokio::sync::watch::Receiver<bool>,
 }

@@ -104,11 +104,12 @@ pub fn local_url(data: &Path) -> Option<String> {
     Some(io::read_to_string(file).ok()?.trim().to_owned())
 }
 
-/// Serves until the process is told to stop. `ready` gets the URL once calls are taken.
+/// Serves until the process is told to stop. Once calls are taken, `ready` gets the URL and the
+/// link that signs the admin in.
 pub async fn serve(
     file: ClusterFile,
     options: Options,
-    ready: impl FnOnce(&str),
+    ready: impl FnOnce(&str, &str),
 ) -> Result<(), ServeError> {
     let Options { data, listen, transport, settings, yarn_dry_run, trusts_user_name } = options;
     let tls = match transport {
@@ -136,10 +137,12 @@ pub async fn serve(
         scheduling,
         trusts_user_name,
         yarn_ids,
+        sign_in: Arc::default(),
         stopping,
     };
     tokio::spawn(routes::forget_old_ids(engine.clone()));
-    provide_admin_token(&service, &data.join(ADMIN_TOKEN_FILE)).await?;
+    let token = provide_admin_token(&service, &data.join(ADMIN_TOKEN_FILE)).await?;
+    let code = service.sign_in.offer(token, super::LINK_LIFETIME)?;
 
     let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
     let url_file = data.join(URL_FILE);
@@ -151,7 +154,7 @@ pub async fn serve(
     let server = axum_server::from_tcp(listener).map_err(cannot("listen"))?.handle(handle);
     let app = routes::router(service).into_make_service();
     tracing::info!(url, data = %data.display(), "serving");
-    ready(&url);
+    ready(&url, &format!("{url}/#sign-in={code}"));
     let served = match tls {
         Some(tls) => {
             let acceptor = RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor::new());
@@ -230,17 +233,18 @@ fn shut_down_when_told(
     })
 }
 
-/// Writes a new admin's token to `path`, unless that holds a valid one.
-async fn provide_admin_token(service: &Service, path: &Path) -> Result<(), ServeError> {
-    if fs::read_to_string(path).is_ok_and(|token| Caller::holding(token.trim(), service).is_ok()) {
-        return Ok(());
+/// The admin's token in `path`, which gets a new one unless it holds a valid one.
+async fn provide_admin_token(service: &Service, path: &Path) -> Result<String, ServeError> {
+    let saved = fs::read_to_string(path).unwrap_or_default();
+    if Caller::holding(saved.trim(), service).is_ok() {
+        return Ok(saved.trim().to_owned());
     }
     let holder = Identity { user: "admin".into(), role: Role::Admin, groups: Vec::new() };
     let issued = service.engine.write(None, |transaction| transaction.issue_token(holder)).await?;
-    write_private(path, &issued.token.unwrap_or_default())
-        .map_err(cannot(format!("write {}", path.display())))?;
+    let token = issued.token.unwrap_or_default();
+    write_private(path, &token).map_err(cannot(format!("write {}", path.display())))?;
     tracing::info!(file = %path.display(), "wrote the admin's token");
-    Ok(())
+    Ok(token)
 }
 
 /// Replaces a file whole, with one that only its owner can read.

@@ -1,7 +1,9 @@
 //! The commands that only read.
 
+use std::io;
 use std::process::ExitCode;
 
+use resplan::analysis::csv;
 use resplan::api::{self, Page, Reservation};
 use resplan::client::{Call, ClientError};
 use resplan::outcome::{Status, Utc};
@@ -50,6 +52,9 @@ pub struct List {
     /// Only this many, the newest first
     #[arg(long, value_name = "COUNT")]
     last: Option<usize>,
+    /// Print CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
 }
 
 pub fn list(list: List, session: &Session) -> Result<ExitCode, Failure> {
@@ -65,6 +70,14 @@ pub fn list(list: List, session: &Session) -> Result<ExitCode, Failure> {
         .with("from", from)
         .with("until", list.until);
     let items = session.client.items(call).take(list.last.unwrap_or(usize::MAX));
+    if list.csv {
+        let mut csv = csv::List::new(io::stdout().lock())?;
+        for item in items {
+            csv.add(&item?)?;
+        }
+        csv.finish()?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let (items, now): (Vec<Reservation>, _) =
         (items.collect::<Result<_, _>>()?, session.status()?.now.0);
     let header =
@@ -280,9 +293,12 @@ pub struct Timeline {
     /// The end [default: a week after the start]
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
-    /// The most rows; with more changes than that, each row has the peak of its time [default: 56, or 1000 with --json]
+    /// The most rows; with more changes than that, each row has the peak of its time [default: 56, 1000 with --json, 100000 with --csv]
     #[arg(long, value_name = "COUNT")]
     points: Option<usize>,
+    /// Print CSV, with capacity, booked and free of each resource
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
 }
 
 fn quantity(resource: &str, amounts: &api::Amounts) -> String {
@@ -309,12 +325,17 @@ fn resources(rooms: &[api::Room]) -> std::collections::BTreeSet<&String> {
 }
 
 pub fn timeline(timeline: Timeline, session: &Session) -> Result<ExitCode, Failure> {
+    let points = if timeline.csv { Some(100_000) } else { (!session.json).then_some(56) };
     let call = Call::get("/v1/timeline")
         .with("labels", timeline.labels)
         .with("from", timeline.from)
         .with("until", timeline.until)
-        .with("points", timeline.points.or((!session.json).then_some(56)));
+        .with("points", timeline.points.or(points));
     let rooms = session.client.send::<api::Timeline>(&call)?.items;
+    if timeline.csv {
+        csv::write_timeline(&rooms, io::stdout().lock())?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let resources = resources(&rooms);
     let columns = resources.iter().map(|name| format!("free {name}"));
     let header: Vec<_> =

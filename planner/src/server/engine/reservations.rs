@@ -257,6 +257,7 @@ impl Transaction {
         let offers = rejection.offers.iter();
         stored::Refusal {
             cause: rejection.refusal.cause.as_str().to_owned(),
+            stage: rejection.refusal.stage,
             told_to: caller.user().to_owned(),
             reason,
             reason_for_queue: redacted.reason(zone),

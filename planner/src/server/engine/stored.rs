@@ -113,6 +113,9 @@ impl From<Token> for api::Token {
 pub struct Refusal {
     /// What kind of thing stood in the way.
     pub cause: String,
+    /// The index of the stage that found no place.
+    #[serde(default)]
+    pub stage: usize,
     /// The user who asked.
     pub told_to: String,
     /// The sentence that they got, which names only reservations that they could see.

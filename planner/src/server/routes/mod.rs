@@ -1,11 +1,13 @@
 //! The HTTP API. Each module gives its routes, and the OpenAPI document is made from them.
 
 mod amendments;
+mod analysis;
 mod applications;
 mod cluster;
 mod entitlements;
 mod events;
 mod nodes;
+mod page;
 mod reservations;
 mod room;
 mod server;
@@ -38,6 +40,8 @@ pub(super) fn router(service: Service) -> Router {
         .merge(reservations::routes())
         .merge(amendments::routes())
         .merge(room::routes())
+        .merge(analysis::routes())
+        .merge(page::routes())
         .merge(events::routes())
         .merge(nodes::routes())
         .merge(cluster::routes())

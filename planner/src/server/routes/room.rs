@@ -15,14 +15,14 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::api::{Active, Amounts, Headroom, Holding, Page, Room, Timeline};
-use crate::outcome::Utc;
+use crate::analysis::Scope;
+use crate::api::{Active, Amounts, Headroom, Holding, Page, StackBy, Timeline};
 use crate::server::engine::present;
 use crate::server::extract::{self, Query};
 use crate::server::{ApiError, Caller, Service, view};
 
 const POINTS: usize = 1000;
-const MOST_POINTS: usize = 100_000;
+pub(super) const MOST_POINTS: usize = 100_000;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(active)).routes(routes!(timeline)).routes(routes!(headroom))
@@ -101,6 +101,11 @@ struct Stretch {
     until: Option<String>,
     /// The most items to answer with: 1,000 if left out, and at most 100,000.
     points: Option<usize>,
+    /// `user` or `queue`, to learn who holds `resource`.
+    #[param(inline)]
+    by: Option<StackBy>,
+    /// The resource for `by`; `memory`, if left out.
+    resource: Option<String>,
 }
 
 /// Get capacity, booked and free over time; items that are merged keep their peaks
@@ -108,7 +113,7 @@ struct Stretch {
     responses((status = 200, description = "The totals of all queues", body = Timeline)))]
 async fn timeline(
     State(service): State<Service>,
-    _: Caller,
+    caller: Caller,
     Query(stretch): Query<Stretch>,
 ) -> Result<Json<Timeline>, ApiError> {
     let (state, now) = (service.engine.snapshot(), present());
@@ -119,58 +124,16 @@ async fn timeline(
     let range = extract::range(from, until.unwrap_or(from + Duration::days(7)))?;
     let labels = extract::labels(stretch.labels.as_deref(), layout)?;
     let points = stretch.points.unwrap_or(POINTS).clamp(1, MOST_POINTS);
+    let resource = extract::resource(stretch.resource, layout)?;
     let timeline = service.engine.read_over(range, move |plan, _| {
-        Ok(Timeline { labels: labels.to_string(), items: rooms(plan, &labels, range, points) })
+        let scope = Scope::new(plan, &labels, range);
+        let is_visible = |it: &Request| caller.may_see(&it.user, it.queue_name(), plan.layout());
+        let stacked = stretch.by.and_then(|by| scope.stacked(points, &resource, by, is_visible));
+        let (items, stack) = stacked.unzip();
+        let items = items.unwrap_or_else(|| scope.rooms(points));
+        Ok(Timeline { labels: labels.to_string(), items, stack })
     });
     timeline.await.map(Json)
-}
-
-/// The room over `range`: exactly if that takes no more than `points` items, else in equal parts.
-fn rooms(
-    plan: &InMemoryPlan,
-    labels: &LabelExpression,
-    range: Interval,
-    points: usize,
-) -> Vec<Room> {
-    let lines = [
-        plan.capacity(labels, range),
-        plan.committed(labels, range),
-        plan.available(labels, range),
-    ];
-    let changes = lines[..2].iter().flat_map(|line| line.runs().map(|(span, _)| span.start));
-    let mut starts: Vec<_> = changes.chain([range.start]).collect();
-    starts.sort_unstable();
-    starts.dedup();
-    if starts.len() > points {
-        let width = range.length().millis().unsigned_abs().div_ceil(points as u64) as i64;
-        let part = |index| range.start + Duration::from_millis(width).times(index);
-        starts = (0..).map(part).take_while(|start| *start < range.end).collect();
-    }
-    let extremes = |line: &resplan_store::Timeline, pick: fn(i64, i64) -> i64| {
-        let mut rows: Vec<Option<Vec<i64>>> = vec![None; starts.len()];
-        for (span, run) in line.runs() {
-            let first = starts.partition_point(|start| *start <= span.start).saturating_sub(1);
-            for row in &mut rows[first..starts.partition_point(|start| *start < span.end)] {
-                let row = row.get_or_insert_with(|| run.to_vec());
-                row.iter_mut().zip(run).for_each(|(kept, amount)| *kept = pick(*kept, *amount));
-            }
-        }
-        let names = view::texts(line.resources());
-        rows.into_iter()
-            .map(move |row| names.iter().cloned().zip(row.unwrap_or_default()).collect())
-    };
-    let amounts = extremes(&lines[0], i64::min)
-        .zip(extremes(&lines[1], i64::max))
-        .zip(extremes(&lines[2], i64::min));
-    let spans = starts.iter().zip(starts[1..].iter().chain([&range.end]));
-    let room = |((&start, &end), ((capacity, booked), free))| Room {
-        start: Utc(start),
-        end: Utc(end),
-        capacity,
-        booked,
-        free,
-    };
-    spans.zip(amounts).map(room).collect()
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -219,8 +182,8 @@ async fn headroom(
     let headroom = service.engine.read_over(range, move |plan, state| {
         let id = BookingId::once(state.system.next_id());
         let containers = definition.map(|definition| most_containers(plan, id, definition, now));
-        let room =
-            rooms(plan, &labels, range, 1).pop().ok_or_else(|| ApiError::internal("no room"))?;
+        let room = Scope::new(plan, &labels, range).rooms(1).pop();
+        let room = room.ok_or_else(|| ApiError::internal("no room"))?;
         Ok(Headroom { labels: labels.to_string(), room, containers: containers.transpose()? })
     });
     headroom.await.map(Json)
