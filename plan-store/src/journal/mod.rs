@@ -3,9 +3,14 @@
 //! Records are a promise to every later release, so they have types of their own. They name label
 //! sets and sizes, never ids that only one plan understands, and count time in epoch milliseconds.
 
+mod copy;
+mod postgres;
 mod records;
+mod sql;
 mod sqlite;
 
+pub use copy::{Place, copy};
+pub use postgres::{Candidate, Database, Election, PostgresJournal};
 pub use records::{
     BlockRecord, BookingRecord, EventRecord, NodeKindRecord, ReservationRecord, Span,
     StandingRecord,
@@ -23,6 +28,12 @@ pub enum Error {
     /// Another process has it open for writing.
     #[error("another server is using it")]
     InUse,
+    /// This server's turn to write is over, or it cannot be sure that it is not.
+    #[error("this server no longer leads")]
+    Deposed,
+    /// A commit may or may not have been stored. This journal takes no further ones.
+    #[error("the database was lost in the middle of a commit")]
+    Unsettled,
     /// A later release wrote it.
     #[error("it has format {0}, and this release reads formats up to {FORMAT}")]
     TooNew(u32),
@@ -117,8 +128,14 @@ pub type Stored = (ReservationRecord, Vec<BookingRecord>);
 
 /// A durable store with one writer and any number of readers, who do not wait for it.
 pub trait Journal: Send + Sync {
-    /// Makes all of `writes` in order, so that they survive a loss of power; on an error, none.
+    /// Makes all of `writes` in order, so that they survive a loss of power; on an error other
+    /// than [`Error::Unsettled`], none.
     fn commit(&self, writes: &[Write]) -> Result<(), Error>;
+
+    /// Whether it is certain that no other writer has taken over. It does not wait for the store.
+    fn leads(&self) -> bool {
+        true
+    }
 
     /// The key and value of the entries of one kind, by key; with a `key`, only that one.
     fn entries(&self, kind: &str, key: Option<&str>) -> Result<Vec<(Name, String)>, Error>;

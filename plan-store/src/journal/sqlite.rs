@@ -4,18 +4,15 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use rusqlite::types::Value;
-use rusqlite::{Connection, OpenFlags, Row, params, params_from_iter};
-use serde::de::DeserializeOwned;
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, OpenFlags, ToSql, params_from_iter};
 
-use super::{
-    BookingRecord, Error, EventRecord, FORMAT, Filter, Journal, ReservationRecord, Span, Stored,
-    Write,
-};
+use super::copy::{BATCH, Sink};
+use super::sql::{self, Row, Statement, Value, statement};
+use super::{BookingRecord, Error, EventRecord, FORMAT, Filter, Journal, Span, Stored, Write};
 use crate::Name;
 
 const FILE: &str = "journal.db";
-const ONE_OFF: i64 = -1;
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
@@ -44,18 +41,14 @@ impl SqliteJournal {
         let path = directory.join(FILE);
         create_private(&path, false)?;
         let mut writer = Connection::open(&path)?;
-        let format = writer.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if format > FORMAT {
-            return Err(Error::TooNew(format));
-        }
+        let format = readable_format(&writer)?;
         writer.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
              PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -32768;",
         )?;
         if format == 0 {
             let transaction = writer.transaction()?;
-            transaction.execute_batch(include_str!("schema.sql"))?;
-            transaction.pragma_update(None, "user_version", FORMAT)?;
+            create_tables(&transaction)?;
             transaction.commit()?;
         }
         Ok(Self { path, readers: Mutex::default(), writer: Mutex::new(writer), _lock: lock })
@@ -65,16 +58,10 @@ impl SqliteJournal {
     /// A server may be using it meanwhile.
     pub fn back_up(from: &Path, to: &Path) -> Result<(), Error> {
         let source = reader(&from.join(FILE))?;
-        // The copy gets its name only once it is whole.
-        let (partial, whole) = (to.join("journal.partial"), to.join(FILE));
-        if whole.exists() {
-            return Err(Error::Store(format!("{} exists already", whole.display()).into()));
-        }
-        let copy = create_private(&partial, true)?;
-        source.execute("VACUUM INTO ?", [std::path::absolute(&partial)?.to_string_lossy()])?;
-        copy.sync_all()?;
-        std::fs::rename(partial, whole)?;
-        Ok(File::open(to)?.sync_all()?)
+        create_whole(to, |partial| {
+            source.execute("VACUUM INTO ?", [std::path::absolute(partial)?.to_string_lossy()])?;
+            Ok(())
+        })
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, Error> {
@@ -100,35 +87,77 @@ fn create_private(path: &Path, truncate: bool) -> std::io::Result<File> {
     options.write(true).create(true).truncate(truncate).open(path)
 }
 
+fn readable_format(database: &Connection) -> Result<u32, Error> {
+    let format = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if format > FORMAT { Err(Error::TooNew(format)) } else { Ok(format) }
+}
+
+fn create_tables(database: &Connection) -> Result<(), Error> {
+    database.execute_batch(include_str!("schema.sql"))?;
+    Ok(database.pragma_update(None, "user_version", FORMAT)?)
+}
+
+/// Has `fill` write a journal for `directory`, which gets its name only once it is whole.
+fn create_whole(
+    directory: &Path,
+    fill: impl FnOnce(&Path) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (partial, whole) = (directory.join("journal.partial"), directory.join(FILE));
+    if whole.exists() {
+        return Err(Error::Store(format!("{} exists already", whole.display()).into()));
+    }
+    let copy = create_private(&partial, true)?;
+    fill(&partial).inspect_err(|_| drop(std::fs::remove_file(&partial)))?;
+    copy.sync_all()?;
+    std::fs::rename(partial, whole)?;
+    Ok(File::open(directory)?.sync_all()?)
+}
+
+pub(super) fn export(directory: &Path, sink: Sink) -> Result<(), Error> {
+    let mut source = reader(&directory.join(FILE))?;
+    let snapshot = source.transaction()?;
+    readable_format(&snapshot)?;
+    let mut batch = Vec::new();
+    for (table, rewrite) in sql::TABLES {
+        select(&snapshot, &statement!(format!("SELECT * FROM {table}")), |row| {
+            batch.push(rewrite(row)?);
+            if batch.len() < BATCH { Ok(()) } else { sink(&std::mem::take(&mut batch)) }
+        })?;
+    }
+    sink(&batch)
+}
+
+pub(super) fn import(
+    directory: &Path,
+    export: impl FnOnce(Sink) -> Result<(), Error>,
+) -> Result<(), Error> {
+    create_whole(directory, |partial| {
+        let mut copy = Connection::open(partial)?;
+        let transaction = copy.transaction()?;
+        create_tables(&transaction)?;
+        export(&mut |writes| apply(&transaction, writes))?;
+        Ok(transaction.commit()?)
+    })
+}
+
 impl Journal for SqliteJournal {
     fn commit(&self, writes: &[Write]) -> Result<(), Error> {
         let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
         let transaction = writer.transaction()?;
-        writes.iter().try_for_each(|write| apply(&transaction, write))?;
+        apply(&transaction, writes)?;
         Ok(transaction.commit()?)
     }
 
     fn entries(&self, kind: &str, key: Option<&str>) -> Result<Vec<(Name, String)>, Error> {
-        let entry = |row: &Row| Ok((name(row, 0)?, row.get(1)?));
-        self.read(|database| match key {
-            Some(key) => {
-                let sql = "SELECT key, value FROM entries WHERE kind = ? AND key = ?";
-                select(database, sql, [kind, key], entry)
-            }
-            None => {
-                let sql = "SELECT key, value FROM entries WHERE kind = ? ORDER BY key";
-                select(database, sql, [kind], entry)
-            }
-        })
+        self.read(|database| select(database, &sql::select_entries(kind, key), sql::entry))
     }
 
     fn reservations(&self, filter: &Filter) -> Result<Vec<Stored>, Error> {
-        let (sql, values) = selection(filter)?;
         self.read(|database| {
-            select(database, &sql, params_from_iter(values), |row| {
-                let reservation = reservation(row)?;
-                let sql = "SELECT * FROM bookings WHERE reservation = ? ORDER BY occurrence";
-                let bookings = select(database, sql, [reservation.id], booking)?;
+            select(database, &sql::select_reservations(filter), |row| {
+                let reservation = sql::reservation(row)?;
+                let sql = "SELECT * FROM bookings WHERE reservation = $1 ORDER BY occurrence";
+                let bookings = select(database, &statement!(sql, reservation.id), sql::booking)?;
                 Ok((reservation, bookings))
             })
         })
@@ -137,8 +166,8 @@ impl Journal for SqliteJournal {
     fn bookings(&self, Span(start, end): Span) -> Result<Vec<BookingRecord>, Error> {
         // Fetching in the order of the file is several times faster than in that of the index.
         let sql = "SELECT * FROM bookings WHERE rowid IN
-                   (SELECT rowid FROM bookings WHERE ends > ? AND starts < ?)";
-        self.read(|database| select(database, sql, [start, end], booking))
+                   (SELECT rowid FROM bookings WHERE ends > $1 AND starts < $2)";
+        self.read(|database| select(database, &statement!(sql, start, end), sql::booking))
     }
 
     fn events(
@@ -147,164 +176,43 @@ impl Journal for SqliteJournal {
         reservation: Option<u64>,
         limit: usize,
     ) -> Result<Vec<EventRecord>, Error> {
-        let condition = if reservation.is_some() { "reservation = ?2" } else { "?2 IS NULL" };
-        let sql = format!(
-            "SELECT * FROM events WHERE number > ?1 AND {condition} ORDER BY number LIMIT ?3"
-        );
-        let values = params![signed(after), reservation.map(signed), signed(limit)];
-        self.read(|database| {
-            select(database, &sql, values, |row| {
-                let (number, at) = (row.get(0)?, row.get(1)?);
-                Ok(EventRecord { number, at, reservation: row.get(2)?, text: row.get(3)? })
-            })
-        })
+        let query = sql::select_events(after, reservation, limit);
+        self.read(|database| select(database, &query, sql::event))
     }
 }
 
-fn apply(database: &Connection, write: &Write) -> Result<(), Error> {
-    let run = |sql: &str, values: &[&dyn rusqlite::ToSql]| {
-        database.prepare_cached(sql)?.execute(values).map(drop)
+fn apply(database: &Connection, writes: &[Write]) -> Result<(), Error> {
+    let run = |Statement { sql, values }| {
+        database.prepare_cached(&sql)?.execute(params_from_iter(values))?;
+        Ok(())
     };
-    #[rustfmt::skip]
-    match write {
-        Write::Reservation(record) => run(
-            "INSERT INTO reservations VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
-             ON CONFLICT (id) DO UPDATE SET name = ?2, owner = ?3, queue = ?4, status = ?5,
-                 starts = ?7, ends = ?8, request = ?11, expanded = ?12, refusal = ?13",
-            params![
-                record.id, &*record.name, &*record.user, &*record.queue, &*record.status,
-                record.submitted, record.span.0, record.span.1, record.key, record.digest,
-                record.request, record.expanded.as_ref().map(serde_json::to_string).transpose()?,
-                record.refusal,
-            ],
-        )?,
-        Write::Booking(record) => run(
-            "INSERT OR REPLACE INTO bookings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![
-                record.reservation, record.occurrence.unwrap_or(ONE_OFF), record.window.0,
-                record.window.1, serde_json::to_string(&record.standing)?,
-                serde_json::to_string(&record.blocks)?, record.request, record.reason,
-                record.extent().0, record.extent().1,
-            ],
-        )?,
-        Write::Unbook { reservation, occurrence } => run(
-            "DELETE FROM bookings WHERE reservation = ? AND occurrence = ?",
-            params![reservation, occurrence.unwrap_or(ONE_OFF)],
-        )?,
-        Write::Event(event) => run(
-            "INSERT INTO events VALUES (?, ?, ?, ?)",
-            params![event.number, event.at, event.reservation, event.text],
-        )?,
-        Write::Entry { kind, key, value: Some(value) } => run(
-            "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", params![&**kind, &**key, value],
-        )?,
-        Write::Entry { kind, key, value: None } => run(
-            "DELETE FROM entries WHERE kind = ? AND key = ?", params![&**kind, &**key],
-        )?,
-        Write::Forget(before) => [
-            "DELETE FROM reservations WHERE ends < ?1",
-            "DELETE FROM bookings WHERE ends < ?1",
-            "DELETE FROM events WHERE number < coalesce(
-                 (SELECT number FROM events WHERE at >= ?1 ORDER BY number LIMIT 1), 1 << 62)",
-        ].into_iter().try_for_each(|sql| run(sql, params![before]))?,
-    };
-    Ok(())
-}
-
-/// The query for `filter`, and the values that it is to be run with.
-fn selection(filter: &Filter) -> Result<(String, Vec<Value>), Error> {
-    let (mut sql, mut values) = ("SELECT * FROM reservations WHERE true".to_owned(), Vec::new());
-    let mut and = |condition: &str, with: &[Value]| {
-        sql += " AND ";
-        sql += condition;
-        values.extend_from_slice(with);
-    };
-    let text = |text: &str| Value::Text(text.to_owned());
-    let (follows, order) = if filter.newest_first { ("id < ?", "DESC") } else { ("id > ?", "ASC") };
-    filter.id.inspect(|&id| and("id = ?", &[signed(id).into()]));
-    filter.cursor.inspect(|&id| and(follows, &[signed(id).into()]));
-    for (condition, value) in [
-        ("owner = ?", filter.user.as_deref()),
-        ("key = ?", filter.key.as_deref()),
-        ("queue = ?", filter.queue.as_deref()),
-        ("name = ?", filter.name.as_deref()),
-    ] {
-        value.inspect(|value| and(condition, &[text(value)]));
-    }
-    for (condition, span) in [
-        ("+ends > ? AND starts < ?", filter.during),
-        ("submitted >= ? AND submitted < ?", filter.submitted),
-    ] {
-        span.inspect(|span| and(condition, &[span.0.into(), span.1.into()]));
-    }
-    if let Some((user, queues)) = &filter.visible_to {
-        let condition = "(owner = ? OR queue IN (SELECT value FROM json_each(?)))";
-        and(condition, &[text(user), serde_json::to_string(queues)?.into()]);
-    }
-    if let Some(statuses) = &filter.statuses {
-        and(
-            "status IN (SELECT value FROM json_each(?))",
-            &[serde_json::to_string(statuses)?.into()],
-        );
-    }
-    if filter.recurring {
-        and("expanded IS NOT NULL", &[]);
-    }
-    values.push(filter.limit.map_or(-1, signed).into());
-    Ok((format!("{sql} ORDER BY id {order} LIMIT ?"), values))
-}
-
-fn signed(number: impl TryInto<i64>) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
+    writes.iter().try_for_each(|write| sql::apply(write, run))
 }
 
 fn select<T>(
     database: &Connection,
-    sql: &str,
-    values: impl rusqlite::Params,
-    read: impl FnMut(&Row) -> Result<T, Error>,
+    query: &Statement,
+    mut read: impl FnMut(&dyn Row) -> Result<T, Error>,
 ) -> Result<Vec<T>, Error> {
-    database.prepare_cached(sql)?.query_and_then(values, read)?.collect()
+    let mut prepared = database.prepare_cached(&query.sql)?;
+    prepared.query_and_then(params_from_iter(&query.values), |row| read(row))?.collect()
 }
 
-fn text<'a>(row: &'a Row, column: usize) -> Result<&'a str, Error> {
-    row.get_ref(column)?.as_str().map_err(|error| Error::Damaged(error.to_string()))
+impl ToSql for Value<'_> {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(ToSqlOutput::Borrowed(match self {
+            Self::Integer(number) => ValueRef::Integer(*number),
+            Self::Text(text) => text.as_deref().into(),
+        }))
+    }
 }
 
-fn name(row: &Row, column: usize) -> Result<Name, Error> {
-    text(row, column).map(Name::new)
-}
+impl Row for rusqlite::Row<'_> {
+    fn integer(&self, column: usize) -> Result<i64, Error> {
+        Ok(self.get(column)?)
+    }
 
-fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T, Error> {
-    Ok(serde_json::from_str(text(row, column)?)?)
-}
-
-fn reservation(row: &Row) -> Result<ReservationRecord, Error> {
-    let expanded: Option<String> = row.get(11)?;
-    Ok(ReservationRecord {
-        id: row.get(0)?,
-        name: name(row, 1)?,
-        user: name(row, 2)?,
-        queue: name(row, 3)?,
-        status: name(row, 4)?,
-        submitted: row.get(5)?,
-        span: Span(row.get(6)?, row.get(7)?),
-        key: row.get(8)?,
-        digest: row.get(9)?,
-        request: row.get(10)?,
-        expanded: expanded.as_deref().map(serde_json::from_str).transpose()?,
-        refusal: row.get(12)?,
-    })
-}
-
-fn booking(row: &Row) -> Result<BookingRecord, Error> {
-    Ok(BookingRecord {
-        reservation: row.get(0)?,
-        occurrence: Some(row.get(1)?).filter(|&start| start != ONE_OFF),
-        window: Span(row.get(2)?, row.get(3)?),
-        standing: json(row, 4)?,
-        blocks: json(row, 5)?,
-        request: row.get(6)?,
-        reason: row.get(7)?,
-    })
+    fn text(&self, column: usize) -> Result<Option<&str>, Error> {
+        self.get_ref(column)?.as_str_or_null().map_err(|error| Error::Damaged(error.to_string()))
+    }
 }

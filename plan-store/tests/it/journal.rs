@@ -3,26 +3,37 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use resplan_store::journal::{
-    BlockRecord, BookingRecord, Error, EventRecord, FORMAT, Filter, Journal, NodeKindRecord,
-    ReservationRecord, Span, SqliteJournal, StandingRecord, Write,
+    BlockRecord, BookingRecord, Error, EventRecord, FORMAT, Filter, Journal, NodeKindRecord, Place,
+    ReservationRecord, Span, SqliteJournal, StandingRecord, Write, copy,
 };
 use tempfile::TempDir;
+
+use crate::postgres::Scratch;
 
 /// An empty place for a journal, which can be opened again once the last one is dropped.
 trait Store: Default {
     fn open(&self) -> Result<impl Journal, Error>;
+    fn place(&self) -> Place;
 }
 
 /// Runs the suite on a [`Store`], in a module of that name.
 macro_rules! suite {
-    ($module:ident, $store:ty) => {
-        suite!($module, $store: records_come_back_equal, a_failed_commit_leaves_nothing,
-            readers_see_whole_commits, filters_select, history_is_forgotten, there_is_one_writer);
+    ($module:ident, $store:ty $(, #[$attribute:meta])?) => {
+        suite!($module, $store, [$(#[$attribute])?]: records_come_back_equal, a_failed_commit_leaves_nothing,
+            readers_see_whole_commits, filters_select, history_is_forgotten,
+            a_copy_is_whole_and_overwrites_nothing, there_is_one_writer);
     };
-    ($module:ident, $store:ty: $($test:ident),*) => {
+    ($module:ident, $store:ty, $attributes:tt: $($test:ident),*) => {
         mod $module {
             use super::*;
-            $(#[test] fn $test() { super::$test(&<$store>::default()) })*
+            $(suite!(@test $test, $store, $attributes);)*
+        }
+    };
+    (@test $test:ident, $store:ty, [$($attribute:tt)*]) => {
+        #[test]
+        $($attribute)*
+        fn $test() {
+            super::$test(&<$store>::default())
         }
     };
 }
@@ -39,9 +50,24 @@ impl Store for Directory {
     fn open(&self) -> Result<impl Journal, Error> {
         SqliteJournal::open(self.0.path())
     }
+
+    fn place(&self) -> Place {
+        Place::Directory(self.0.path().into())
+    }
+}
+
+impl Store for Scratch {
+    fn open(&self) -> Result<impl Journal, Error> {
+        self.lead().ok_or(Error::InUse)
+    }
+
+    fn place(&self) -> Place {
+        Place::Database(self.database().into())
+    }
 }
 
 suite!(sqlite, Directory);
+suite!(postgres, Scratch, #[ignore = "run by tests/postgres/run"]);
 
 /// Reservation `id` runs from `10 * id` for 10.
 fn reservation(id: u64) -> ReservationRecord {
@@ -163,7 +189,10 @@ fn filters_select(store: &impl Store) {
     let journal = store.open().unwrap();
     fill(&journal);
     let any = Filter::default;
-    let cases: [(_, &[u64]); 11] = [
+    let cases: [(_, &[u64]); 14] = [
+        (Filter { name: Some("a\0".into()), ..any() }, &[]),
+        (Filter { statuses: Some(Vec::new()), ..any() }, &[]),
+        (Filter { visible_to: Some(("bo".into(), Vec::new())), ..any() }, &[1, 3, 5]),
         (Filter { id: Some(3), ..any() }, &[3]),
         (Filter { id: Some(u64::MAX), ..any() }, &[]),
         (Filter { cursor: Some(2), limit: Some(2), ..any() }, &[3, 4]),
@@ -200,6 +229,27 @@ fn history_is_forgotten(store: &impl Store) {
     assert_eq!(journal.events(0, None, 9).unwrap(), [event(6)]);
     journal.commit(&[Write::Forget(99)]).unwrap();
     assert_eq!(journal.events(0, None, 9).unwrap(), []);
+}
+
+fn a_copy_is_whole_and_overwrites_nothing<S: Store>(store: &S) {
+    let (journal, between, back) = (store.open().unwrap(), Directory::default(), S::default());
+    fill(&journal);
+    let many = (7..2_500).map(|number| Write::Event(event(number)));
+    journal.commit(&many.chain([entry("x", Some("ü"))]).collect::<Vec<_>>()).unwrap();
+    copy(&store.place(), &between.place()).unwrap();
+    copy(&between.place(), &back.place()).unwrap();
+    for (from, to) in [(between.place(), back.place()), (back.place(), between.place())] {
+        assert!(copy(&from, &to).unwrap_err().to_string().contains("already"));
+    }
+    let all = |journal: &dyn Journal| {
+        let reservations = journal.reservations(&Filter::default()).unwrap();
+        (
+            reservations,
+            journal.entries("node", None).unwrap(),
+            journal.events(0, None, 9_999).unwrap(),
+        )
+    };
+    assert_eq!(all(&back.open().unwrap()), all(&journal));
 }
 
 fn there_is_one_writer(store: &impl Store) {
