@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod harness;
+mod init;
 mod plan;
+mod postgres;
 mod service;
 mod simulate;

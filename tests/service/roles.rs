@@ -46,7 +46,7 @@ fn each_role_is_refused_what_it_must_not_do() {
             let path = template.replace("{id}", "1").replace("{name}", "gpu");
             let body = if method == "get" { String::new() } else { body.to_string() };
             let expected = match (method.as_str(), path.as_str()) {
-                (_, "/healthz") => [200; 4],
+                (_, "/healthz" | "/readyz") => [200; 4],
                 ("get", "/v1/tokens") => [401, 403, 403, 403],
                 ("get", "/v1/cluster" | "/metrics") => [401, 403, 200, 403],
                 ("get", "/v1/reservations/1") => [401, 403, 200, 404],

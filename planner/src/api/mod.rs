@@ -48,7 +48,13 @@ pub struct Problem {
     /// What a change of the cluster would evict, unless it is forced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub would_evict: Vec<Affected>,
+    /// From a standby, the URL of the server that leads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub leader: Option<String>,
 }
+
+/// What a server that leads answers at `/readyz`, and a stranger at its address would not.
+pub const READY: &str = "resplan leads\n";
 
 /// What the holder of a token may do.
 #[derive(

@@ -1,10 +1,12 @@
 //! The command line.
 
 mod exports;
+mod init;
 mod plan;
 mod remote;
 mod serve;
 mod simulate;
+mod store;
 mod yarn;
 
 use std::io::{self, Write};
@@ -26,14 +28,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a cluster.toml and a requests.toml to start from
+    Init(init::Arguments),
     /// Place requests on a cluster, from files, with no server and no state
     Plan(plan::Arguments),
     /// Run the planner as a service
-    Serve(serve::Arguments),
+    Serve(Box<serve::Arguments>),
     #[command(flatten)]
     Remote(Box<remote::Command>),
     /// Copy a server's data, even while it runs
-    Backup(serve::Backup),
+    Backup(store::Backup),
+    /// Copy a journal from SQLite to PostgreSQL, or back
+    Copy(store::Copy),
     /// Print the completions for a shell
     Completions {
         /// The shell
@@ -66,9 +72,11 @@ enum Failure {
 /// Runs the command in the process's arguments.
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Init(arguments) => init::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
-        Command::Backup(arguments) => serve::back_up(&arguments),
+        Command::Backup(arguments) => store::back_up(&arguments),
+        Command::Copy(arguments) => store::copy(&arguments),
         Command::Remote(command) => command.run(),
         Command::Completions { shell } => complete(shell),
         Command::Simulate(arguments) => simulate::run(&arguments),

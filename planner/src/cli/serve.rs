@@ -1,4 +1,4 @@
-//! `resplan serve` and `resplan backup`.
+//! `resplan serve`.
 
 use std::io::{self, IsTerminal, Write};
 use std::net::SocketAddr;
@@ -7,12 +7,12 @@ use std::process::ExitCode;
 
 use resplan::input::{ClusterFile, parse_duration};
 use resplan::server::engine::{Settings, StartError};
-use resplan::server::{self, Options, ServeError, Transport};
+use resplan::server::{self, Options, ServeError, Shared, Transport};
 use resplan_agents::Agent;
-use resplan_store::journal::SqliteJournal;
 use resplan_store::{Duration, Invalid};
 
 use super::plan::agent_parser;
+use super::store::Store;
 use super::{Failure, present};
 
 /// Where a server on this machine keeps its state.
@@ -39,6 +39,14 @@ pub struct Arguments {
     cluster: PathBuf,
     #[command(flatten)]
     data: Data,
+    #[command(flatten)]
+    store: Store,
+    /// With --store, the URL at which clients reach this server [default: the one it listens at]
+    #[arg(long, requires = "store", value_name = "URL", value_parser = resplan::client::server_url)]
+    advertise: Option<String>,
+    /// With --store, how long the other servers wait for this one before they take over
+    #[arg(long, default_value = "3s", value_name = "DURATION", value_parser = period)]
+    lease: std::time::Duration,
     /// Where to listen; beyond loopback it takes TLS or --behind-proxy
     #[arg(long, default_value = "127.0.0.1:7411", value_name = "IP:PORT")]
     listen: SocketAddr,
@@ -83,9 +91,26 @@ pub struct Arguments {
     log_level: tracing::Level,
 }
 
-pub fn at_least_a_second(text: &str) -> Result<Duration, String> {
+fn at_least_a_second(text: &str) -> Result<Duration, String> {
     let duration = parse_duration(text).map_err(|invalid| invalid.to_string())?;
     (duration >= Duration::seconds(1)).then_some(duration).ok_or("must be at least 1s".into())
+}
+
+pub fn period(text: &str) -> Result<std::time::Duration, String> {
+    let millis = at_least_a_second(text)?.millis().unsigned_abs();
+    Ok(std::time::Duration::from_millis(millis))
+}
+
+impl Arguments {
+    fn shared(&self) -> Result<Option<Shared>, Invalid> {
+        let Some(database) = self.store.database()? else { return Ok(None) };
+        if self.advertise.is_none() && (self.behind_proxy || !self.listen.ip().is_loopback()) {
+            return Err(Invalid::new(
+                "give --advertise, the URL that the other servers are to send clients to",
+            ));
+        }
+        Ok(Some(Shared { database, advertise: self.advertise.clone(), lease: self.lease }))
+    }
 }
 
 /// Sends the log to standard error.
@@ -105,6 +130,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     }
     let options = Options {
         data: arguments.data.path()?,
+        shared: arguments.shared()?,
         listen: arguments.listen,
         transport: match arguments.tls_cert.clone().zip(arguments.tls_key.clone()) {
             Some((certificate, key)) => Transport::Tls { certificate, key },
@@ -126,9 +152,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
         .max_blocking_threads(32)
         .enable_all()
         .build()?;
-    let ready = |url: &str, link: &str| {
+    let ready = |url: &str, link: Option<&str>| {
         let minutes = server::LINK_LIFETIME.as_secs() / 60;
-        let link = format!("To sign in as admin, once and within {minutes} minutes, open {link}");
+        let link = link.map_or("It stands by, and sends clients to the leader".into(), |link| {
+            format!("To sign in as admin, once and within {minutes} minutes, open {link}")
+        });
         writeln!(io::stdout(), "resplan is serving at {url}\n{link}").ok();
     };
     match runtime.block_on(server::serve(file, options, ready)) {
@@ -151,26 +179,4 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
         }
         Err(error) => Err(Failure::Other(error.to_string())),
     }
-}
-
-#[derive(clap::Args)]
-pub struct Backup {
-    /// A directory for the copy, which `resplan serve --data` can then use
-    destination: PathBuf,
-    #[command(flatten)]
-    data: Data,
-}
-
-pub fn back_up(Backup { destination, data }: &Backup) -> Result<ExitCode, Failure> {
-    let source = data.path()?;
-    let copied = server::create_private_directory(destination).map_err(Into::into);
-    copied.and_then(|()| SqliteJournal::back_up(&source, destination)).map_err(|error| {
-        Failure::Other(format!(
-            "cannot copy {} to {}: {error}",
-            source.display(),
-            destination.display()
-        ))
-    })?;
-    writeln!(io::stdout(), "Copied {} to {}", source.display(), destination.display())?;
-    Ok(ExitCode::SUCCESS)
 }

@@ -1,11 +1,14 @@
 //! Calling a server.
 
+mod failover;
+
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use ureq::http::{Method, Request, StatusCode, Uri};
+use ureq::http::{Method, Request, Response, StatusCode, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
 use crate::api::{Page, Problem, Reservation};
@@ -13,6 +16,9 @@ use crate::api::{Page, Problem, Reservation};
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// Longer than the longest poll for events.
 const ANSWER_TIME: Duration = Duration::from_secs(120);
+
+/// A status and a body.
+type Answer = (StatusCode, String);
 
 /// Why a call has no result.
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +29,12 @@ pub enum ClientError {
     /// There was no answer. A change may or may not have been made.
     #[error("no answer from {0}: {1}")]
     Unreachable(String, Box<ureq::Error>),
+    /// The server froze or was cut off during the call.
+    #[error("another server took over before {0} answered; a change may or may not have been made")]
+    Replaced(String),
+    /// None of several servers leads, each for its reason.
+    #[error("none of the servers leads:{0}")]
+    NoLeader(String),
     /// The server said no.
     #[error("{}", .1.error)]
     Refused(StatusCode, Problem),
@@ -36,7 +48,8 @@ impl ClientError {
     pub fn is_passing(&self) -> bool {
         match self {
             Self::Setup(_) => false,
-            Self::Unreachable(..) => true,
+            Self::Unreachable(..) | Self::Replaced(_) | Self::NoLeader(_) => true,
+            Self::Refused(_, problem) if problem.leader.is_some() => true,
             Self::Refused(status, _) | Self::Strange(status, _) => status.is_server_error(),
         }
     }
@@ -49,12 +62,19 @@ pub struct Call {
     target: String,
     body: String,
     key: Option<String>,
+    is_repeatable: bool,
 }
 
 impl Call {
     /// A call of `path`, such as `/v1/nodes`.
     pub fn new(method: Method, path: &str) -> Self {
-        Self { method, target: path.to_owned(), body: String::new(), key: None }
+        Self {
+            method,
+            target: path.to_owned(),
+            body: String::new(),
+            key: None,
+            is_repeatable: false,
+        }
     }
 
     /// A `GET` of `path`.
@@ -97,34 +117,37 @@ impl Call {
     pub fn key(self, key: Option<String>) -> Self {
         Self { key, ..self }
     }
+
+    /// Says that making it twice does no harm, as holds anyway for a `GET` or a call with a key.
+    #[must_use]
+    pub fn repeatable(self) -> Self {
+        Self { is_repeatable: true, ..self }
+    }
 }
 
-/// A server, and a token for it. It keeps its connection between calls.
+/// A server or several, and a token for them. It keeps its connection between calls.
 #[derive(Clone)]
 pub struct Client {
     agent: ureq::Agent,
-    url: String,
+    urls: Arc<[String]>,
+    /// The one of several that answered last.
+    leader: Arc<Mutex<Option<String>>>,
     token: String,
 }
 
 impl Client {
-    /// A client of the server at `url`. With `authorities` (PEM), it trusts those and no others.
-    pub fn new(url: &str, token: &str, authorities: Option<&[u8]>) -> Result<Self, ClientError> {
-        let url = url.trim().trim_end_matches('/');
-        let uri = url
-            .parse::<Uri>()
-            .ok()
-            .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-        let uri = uri.ok_or_else(|| {
-            ClientError::Setup(format!("`{url}` is no server's URL, such as https://planner:7411"))
-        })?;
+    /// A client of the server at `urls`, or of whichever leads if there are several with commas.
+    /// With `authorities` (PEM), it trusts those and no others.
+    pub fn new(urls: &str, token: &str, authorities: Option<&[u8]>) -> Result<Self, ClientError> {
+        let urls = urls.trim().trim_end_matches(',').split(',').map(server_url);
+        let urls = urls.collect::<Result<Arc<[_]>, _>>()?;
         let mut config = ureq::Agent::config_builder()
             .http_status_as_error(false)
+            .max_redirects(0)
             .timeout_connect(Some(CONNECT_TIME))
             .timeout_global(Some(ANSWER_TIME));
-        if uri.scheme_str() == Some("http")
-            || matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]"))
-        {
+        let mut uris = urls.iter().filter_map(|url| url.parse::<Uri>().ok());
+        if uris.any(|uri| uri.scheme_str() == Some("http") || failover::is_loopback(&uri)) {
             // A proxy from the environment would read the token, or reach its own loopback.
             config = config.proxy(None);
         }
@@ -144,9 +167,15 @@ impl Client {
         }
         Ok(Self {
             agent: config.build().into(),
-            url: url.to_owned(),
+            urls,
+            leader: Arc::default(),
             token: token.trim().to_owned(),
         })
+    }
+
+    /// Whether a call may be sent on to another server.
+    pub fn has_several_servers(&self) -> bool {
+        self.urls.len() > 1
     }
 
     /// Makes a call, and reads the answer as JSON.
@@ -184,10 +213,10 @@ impl Client {
         })
     }
 
-    fn exchange(&self, call: &Call) -> Result<(StatusCode, String), ClientError> {
+    fn exchange_with(&self, url: &str, call: &Call) -> Result<Answer, ClientError> {
         let mut request = Request::builder()
             .method(call.method.clone())
-            .uri(format!("{}{}", self.url, call.target))
+            .uri(format!("{url}{}", call.target))
             .header("Authorization", format!("Bearer {}", self.token))
             .header("Content-Type", "application/json");
         if let Some(key) = &call.key {
@@ -196,11 +225,28 @@ impl Client {
         let request = request.body(call.body.as_str()).map_err(|error| {
             ClientError::Setup(format!("the URL, the token or the key cannot be sent: {error}"))
         })?;
-        let answer = self.agent.run(request).and_then(|mut response| {
-            Ok((response.status(), response.body_mut().with_config().read_to_string()?))
-        });
-        answer.map_err(|error| ClientError::Unreachable(self.url.clone(), error.into()))
+        receive(url, self.agent.run(request))
     }
+}
+
+/// The URL of a server, checked and with no slash at its end.
+pub fn server_url(text: &str) -> Result<String, ClientError> {
+    let url = text.trim().trim_end_matches('/');
+    if url.parse::<Uri>().is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https"))) {
+        Ok(url.to_owned())
+    } else {
+        Err(ClientError::Setup(format!("`{url}` is no server's URL, such as https://planner:7411")))
+    }
+}
+
+fn receive(
+    url: &str,
+    response: Result<Response<ureq::Body>, ureq::Error>,
+) -> Result<Answer, ClientError> {
+    let answer = response.and_then(|mut response| {
+        Ok((response.status(), response.body_mut().with_config().read_to_string()?))
+    });
+    answer.map_err(|error| ClientError::Unreachable(url.to_owned(), error.into()))
 }
 
 fn succeeded(status: StatusCode, text: String) -> Result<String, ClientError> {

@@ -19,7 +19,7 @@ use super::tree::{Field, InsideKey, Node, Value};
 use super::{InputError, limits, yarn};
 
 /// A cluster, and the file that it came from.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ClusterFile {
     /// What the file describes, not yet checked for sense. Outages name single nodes.
     pub cluster: Cluster,

@@ -9,6 +9,7 @@ use resplan_store::Invalid;
 use super::error::{Fault, Place};
 use super::{InputError, limits};
 
+#[derive(Clone)]
 pub(super) struct Source {
     pub name: String,
     pub text: String,

@@ -9,7 +9,7 @@ use crate::api::Problem;
 use crate::input::InputError;
 use crate::system;
 
-/// A call that changed nothing.
+/// A call that changed nothing; or, with status 504, one whose outcome is unknown.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}", problem.error)]
 pub struct ApiError {

@@ -4,12 +4,15 @@ mod auth;
 pub mod engine;
 mod error;
 pub mod extract;
+mod front;
 mod metrics;
 mod routes;
 mod scheduling;
 mod serve;
 mod sign_in;
 mod survey;
+mod tenure;
+mod term;
 pub mod view;
 
 use std::sync::Arc;
@@ -19,7 +22,8 @@ pub use error::ApiError;
 pub use metrics::Metrics;
 pub use scheduling::{Scheduling, SharedScheduler};
 pub use serve::{
-    ADMIN_TOKEN_FILE, Options, ServeError, Transport, create_private_directory, local_url, serve,
+    ADMIN_TOKEN_FILE, Options, ServeError, Shared, Transport, create_private_directory, local_url,
+    serve,
 };
 pub use sign_in::{LINK_LIFETIME, SignIn};
 
@@ -40,6 +44,6 @@ pub struct Service {
     yarn_ids: Arc<routes::YarnIds>,
     /// The link that signs the admin in.
     pub sign_in: Arc<SignIn>,
-    /// Turns true when the server begins to shut down, so that streams and tasks can end.
+    /// Turns true when the server shuts down or stops leading, so that streams and tasks can end.
     pub stopping: tokio::sync::watch::Receiver<bool>,
 }

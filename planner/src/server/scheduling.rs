@@ -100,6 +100,10 @@ impl PlanSource for Engine {
     fn now(&self) -> Time {
         present()
     }
+
+    fn leads(&self) -> bool {
+        Engine::leads(self)
+    }
 }
 
 #[derive(Debug)]

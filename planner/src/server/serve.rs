@@ -5,21 +5,19 @@ use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use axum_server::Handle;
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
-use resplan_bridge::yarn::{self, Yarn};
-use resplan_store::journal::{self, SqliteJournal};
+use resplan_bridge::yarn;
+use resplan_store::journal::{self, Database};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
 
-use super::engine::{Engine, Settings, StartError};
-use super::survey::Survey;
-use super::{ApiError, Caller, Metrics, Scheduling, Service, routes};
-use crate::api::{Identity, Role};
+use super::ApiError;
+use super::engine::{Settings, StartError};
+use super::tenure::Tenure;
 use crate::input::ClusterFile;
 
 /// The file in the data directory that holds the admin's token.
@@ -34,6 +32,8 @@ const DRAIN_TIME: Duration = Duration::from_secs(10);
 pub struct Options {
     /// Where it keeps its state.
     pub data: PathBuf,
+    /// The database that has the journal, if that is not in `data`.
+    pub shared: Option<Shared>,
     /// Where it listens.
     pub listen: SocketAddr,
     /// What keeps tokens secret on their way.
@@ -42,8 +42,19 @@ pub struct Options {
     pub settings: Settings,
     /// Whether to print what would be sent to a ResourceManager, and send nothing.
     pub yarn_dry_run: bool,
-    /// See [`Service::trusts_user_name`].
+    /// See [`Service::trusts_user_name`](super::Service::trusts_user_name).
     pub trusts_user_name: bool,
+}
+
+/// How a server shares a database with others.
+#[derive(Clone, Debug)]
+pub struct Shared {
+    /// The database.
+    pub database: Database,
+    /// The URL that the others send clients to, if not the one that it listens at.
+    pub advertise: Option<String>,
+    /// How long they wait for it before one takes over.
+    pub lease: Duration,
 }
 
 /// What keeps tokens secret on their way.
@@ -73,6 +84,9 @@ pub enum ServeError {
     /// The data directory cannot be used.
     #[error("cannot use the data in {}: {}", .0.display(), .1)]
     Data(PathBuf, journal::Error),
+    /// The database cannot be used.
+    #[error("cannot use {0}: {1}")]
+    Database(String, journal::Error),
     /// The engine did not start.
     #[error(transparent)]
     Start(#[from] StartError),
@@ -87,7 +101,24 @@ pub enum ServeError {
     Other(#[from] ApiError),
 }
 
-fn cannot(what: impl Into<String>) -> impl FnOnce(io::Error) -> ServeError {
+impl ServeError {
+    /// Whether it comes of losing the database, so that a later start may work.
+    pub(super) fn is_passing(&self) -> bool {
+        use journal::Error::{Deposed, Store, Unsettled};
+        match self {
+            Self::Start(StartError::Journal(error)) => {
+                matches!(error, Deposed | Store(_) | Unsettled)
+            }
+            Self::Start(StartError::Other(error)) | Self::Other(error) => matches!(
+                error.status,
+                StatusCode::SERVICE_UNAVAILABLE | StatusCode::GATEWAY_TIMEOUT
+            ),
+            _ => false,
+        }
+    }
+}
+
+pub(super) fn cannot(what: impl Into<String>) -> impl FnOnce(io::Error) -> ServeError {
     |error| ServeError::Io(what.into(), error)
 }
 
@@ -104,15 +135,15 @@ pub fn local_url(data: &Path) -> Option<String> {
     Some(io::read_to_string(file).ok()?.trim().to_owned())
 }
 
-/// Serves until the process is told to stop. Once calls are taken, `ready` gets the URL and the
-/// link that signs the admin in.
+/// Serves until the process is told to stop. Once calls are taken, `ready` gets the URL and, unless
+/// it stands by, the link that signs the admin in.
 pub async fn serve(
     file: ClusterFile,
     options: Options,
-    ready: impl FnOnce(&str, &str),
+    ready: impl FnOnce(&str, Option<&str>),
 ) -> Result<(), ServeError> {
-    let Options { data, listen, transport, settings, yarn_dry_run, trusts_user_name } = options;
-    let tls = match transport {
+    let (data, listen) = (options.data.clone(), options.listen);
+    let tls = match &options.transport {
         Transport::Loopback if !listen.ip().is_loopback() => {
             return Err(ServeError::Exposed(listen));
         }
@@ -122,39 +153,30 @@ pub async fn serve(
             Some(RustlsConfig::from_pem_file(certificate, key).await.map_err(cannot(what))?)
         }
     };
-    let journal = create_private_directory(&data).map_err(journal::Error::from);
-    let journal = journal.and_then(|()| SqliteJournal::open(&data));
-    let journal = Arc::new(journal.map_err(|error| ServeError::Data(data.clone(), error))?);
+    create_private_directory(&data).map_err(|why| ServeError::Data(data.clone(), why.into()))?;
+    if local_url(&data).is_some() {
+        return Err(ServeError::Data(data, journal::Error::InUse));
+    }
     let (listener, address) = bind(listen).map_err(cannot(format!("listen on {listen}")))?;
-
-    let (metrics, (stop, stopping)) = (Arc::new(Metrics::default()), watch::channel(false));
-    let engine = Engine::start(file, journal, settings, Arc::clone(&metrics))?;
-    let scheduling = follow(&engine, &metrics, yarn_dry_run).await?;
-    let yarn_ids = Arc::default();
-    let service = Service {
-        engine: engine.clone(),
-        metrics,
-        scheduling,
-        trusts_user_name,
-        yarn_ids,
-        sign_in: Arc::default(),
-        stopping,
-    };
-    tokio::spawn(routes::forget_old_ids(engine.clone()));
-    let token = provide_admin_token(&service, &data.join(ADMIN_TOKEN_FILE)).await?;
-    let code = service.sign_in.offer(token, super::LINK_LIFETIME)?;
-
     let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
+    let mut tenure = Tenure::start(file, options, &url).await?;
+
     let url_file = data.join(URL_FILE);
     let locked = write_private(&url_file, &url).and_then(|file| file.lock().map(|()| file));
     let _locked = locked.map_err(cannot(format!("write {}", url_file.display())))?;
-    let handle = Handle::new();
-    let watcher = shut_down_when_told(engine.clone(), stop, handle.clone());
-    let watcher = tokio::spawn(watcher.map_err(cannot("watch for signals"))?);
-    let server = axum_server::from_tcp(listener).map_err(cannot("listen"))?.handle(handle);
-    let app = routes::router(service).into_make_service();
+    let (handle, told) = (Handle::new(), told_to_stop().map_err(cannot("watch for signals"))?);
+    let server = axum_server::from_tcp(listener).map_err(cannot("listen"))?.handle(handle.clone());
+    let app = tenure.front.router().into_make_service();
     tracing::info!(url, data = %data.display(), "serving");
-    ready(&url, &format!("{url}/#sign-in={code}"));
+    let link = tenure.term.as_ref().map(|term| format!("{url}/#sign-in={}", term.sign_in_code));
+    ready(&url, link.as_deref());
+    let running = tokio::spawn(async move {
+        let outcome = tenure.run(told).await;
+        tracing::info!("shutting down");
+        handle.graceful_shutdown(Some(DRAIN_TIME));
+        tenure.wind_down().await;
+        (tenure, outcome)
+    });
     let served = match tls {
         Some(tls) => {
             let acceptor = RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor::new());
@@ -163,34 +185,10 @@ pub async fn serve(
         None => server.acceptor(NoDelayAcceptor::new()).serve(app).await,
     };
     fs::remove_file(url_file).ok();
-    engine.stop().await;
     served.map_err(cannot("serve"))?;
-    match watcher.await {
-        Ok(true) => Ok(()),
-        _ => Err(ApiError::internal("the writer stopped").into()),
-    }
-}
-
-/// Starts to drive the scheduler of the cluster file.
-async fn follow(
-    engine: &Engine,
-    metrics: &Metrics,
-    dry_run: bool,
-) -> Result<Scheduling, ServeError> {
-    let started = match engine.snapshot().yarn.clone() {
-        None => Scheduling::embedded(engine, metrics),
-        Some(config) => {
-            let yarn = Yarn::new(&config)?;
-            let (target, yarn) = if dry_run {
-                ("yarn (dry run)", yarn.dry_run(io::stdout()))
-            } else {
-                ("yarn", yarn)
-            };
-            Survey::start(config, engine.clone()).await?;
-            Scheduling::start(target, yarn, engine, metrics)
-        }
-    };
-    started.map_err(cannot("start the follower"))
+    let (mut tenure, outcome) = running.await.map_err(ApiError::internal)?;
+    tenure.step_down().await;
+    outcome
 }
 
 /// The listener, and an address that reaches it from this machine.
@@ -212,43 +210,20 @@ fn bind(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
     Ok((listener, address))
 }
 
-/// Ends the streams and drains the calls on a signal, or if the writer dies. Says whether it was a signal.
-fn shut_down_when_told(
-    engine: Engine,
-    stop: watch::Sender<bool>,
-    handle: Handle<SocketAddr>,
-) -> io::Result<impl Future<Output = bool>> {
+/// Waits for SIGTERM or SIGINT.
+fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
-        let was_told = tokio::select! {
-            _ = terminate.recv() => true,
-            _ = interrupt.recv() => true,
-            () = engine.stopped() => false,
-        };
-        tracing::info!("shutting down");
-        stop.send_replace(true);
-        handle.graceful_shutdown(Some(DRAIN_TIME));
-        was_told
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
     })
 }
 
-/// The admin's token in `path`, which gets a new one unless it holds a valid one.
-async fn provide_admin_token(service: &Service, path: &Path) -> Result<String, ServeError> {
-    let saved = fs::read_to_string(path).unwrap_or_default();
-    if Caller::holding(saved.trim(), service).is_ok() {
-        return Ok(saved.trim().to_owned());
-    }
-    let holder = Identity { user: "admin".into(), role: Role::Admin, groups: Vec::new() };
-    let issued = service.engine.write(None, |transaction| transaction.issue_token(holder)).await?;
-    let token = issued.token.unwrap_or_default();
-    write_private(path, &token).map_err(cannot(format!("write {}", path.display())))?;
-    tracing::info!(file = %path.display(), "wrote the admin's token");
-    Ok(token)
-}
-
 /// Replaces a file whole, with one that only its owner can read.
-fn write_private(path: &Path, line: &str) -> io::Result<File> {
+pub(super) fn write_private(path: &Path, line: &str) -> io::Result<File> {
     let partial = path.with_extension("partial");
     fs::remove_file(&partial).ok();
     let mut file = File::options().write(true).create_new(true).mode(0o600).open(&partial)?;

@@ -14,7 +14,7 @@ use ureq::http::Method;
 use super::cluster::{label_names, typed_amounts};
 use super::{Session, print};
 use crate::cli::Failure;
-use crate::cli::serve::{at_least_a_second, start_log};
+use crate::cli::serve::{period, start_log};
 
 /// How soon to try again before the server has said how often it wants to hear.
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -56,10 +56,6 @@ struct Script {
     /// How long it may take
     #[arg(long = "script-timeout", default_value = "20m", value_name = "DURATION", value_parser = period)]
     timeout: Duration,
-}
-
-fn period(text: &str) -> Result<Duration, String> {
-    at_least_a_second(text).map(|duration| Duration::from_millis(duration.millis().unsigned_abs()))
 }
 
 impl Script {
@@ -142,7 +138,11 @@ pub fn report(node: Node, session: &Session) -> Result<ExitCode, Failure> {
         if let Some(printed) = printed {
             offer.labels = Some([fixed.clone().unwrap_or_default(), printed].concat());
         }
-        let call = Call::new(Method::POST, "/v1/nodes").at(&name).at("heartbeat").body(&offer);
+        let call = Call::new(Method::POST, "/v1/nodes")
+            .at(&name)
+            .at("heartbeat")
+            .body(&offer)
+            .repeatable();
         let news = match session.client.send::<HeartbeatAnswer>(&call) {
             Ok(answer) => {
                 interval = Duration::from_millis(answer.interval_ms);

@@ -17,7 +17,7 @@ const TOKEN_VARIABLE: &str = "RESPLAN_TOKEN";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server and output")]
 pub struct Connection {
-    /// The server's URL [default: that of the server in the data directory]
+    /// The server's URL, or several with commas [default: that of the server in the data directory]
     #[arg(long, env = "RESPLAN_SERVER", value_name = "URL", global = true)]
     server: Option<String>,
     /// A file with your token [default: $RESPLAN_TOKEN, else the admin's in the data directory]

@@ -199,6 +199,11 @@ pub struct Submit {
     fields: Fields,
 }
 
+fn random_key() -> Option<String> {
+    let mut random = [0; 16];
+    aws_lc_rs::rand::fill(&mut random).ok().map(|()| hex::encode(random))
+}
+
 pub fn submit(submit: Submit, session: &Session) -> Result<ExitCode, Failure> {
     let Submit { files, dry_run, key, user, fields } = submit;
     let mut asked = if files.is_empty() {
@@ -218,6 +223,8 @@ pub fn submit(submit: Submit, session: &Session) -> Result<ExitCode, Failure> {
     if count == 0 {
         return Err(Invalid::new("there are no requests to submit").into());
     }
+    // With a key, a request whose answer is lost in a failover can be sent to the next leader.
+    let key = key.or_else(|| session.client.has_several_servers().then(random_key).flatten());
     let call = |index: usize, dry_run| {
         let key =
             key.as_ref().map(|key| if count == 1 { key.clone() } else { format!("{key}#{index}") });

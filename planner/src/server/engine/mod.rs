@@ -135,6 +135,11 @@ impl Engine {
         self.snapshots.clone()
     }
 
+    /// Whether it is certain that no other server has taken over.
+    pub fn leads(&self) -> bool {
+        self.journal.leads()
+    }
+
     /// When each node was last heard from.
     pub fn liveness(&self) -> &Liveness {
         &self.liveness

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use axum::http::StatusCode;
 use resplan_store::Time;
 use resplan_store::journal::{self, Journal};
 use tokio::sync::watch;
@@ -105,9 +106,15 @@ impl Writer {
         if let Err(error) = transaction.store() {
             self.metrics.failed_commits.inc();
             tracing::error!(%error, "cannot write to the journal");
-            return Err(ApiError::unavailable(format!(
-                "nothing was changed, since the journal cannot be written: {error}"
-            )));
+            return Err(match error {
+                journal::Error::Unsettled => ApiError::new(
+                    StatusCode::GATEWAY_TIMEOUT,
+                    format!("the change may or may not have been made: {error}"),
+                ),
+                _ => ApiError::unavailable(format!(
+                    "nothing was changed, since the journal cannot be written: {error}"
+                )),
+            });
         }
         self.upkeep.follow(&transaction.touched, self.state.plan(), transaction.state.plan());
         self.state = Arc::new(transaction.state);

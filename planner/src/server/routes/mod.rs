@@ -68,7 +68,8 @@ fn complete(mut document: openapi::OpenApi) -> openapi::OpenApi {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
-    let failure = ResponseBuilder::new().description("The call failed and changed nothing");
+    let failure = ResponseBuilder::new()
+        .description("The call failed, and changed nothing unless the status is 504");
     let failure = failure.content("application/json", problem).build();
     for path in document.paths.paths.values_mut() {
         let operations = [&mut path.get, &mut path.post, &mut path.put, &mut path.delete];

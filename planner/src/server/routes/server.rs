@@ -16,6 +16,7 @@ use crate::server::{ApiError, Caller, Service, view};
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(health))
+        .routes(routes!(readiness))
         .routes(routes!(status))
         .routes(routes!(metrics))
         .routes(routes!(list_tokens, issue_token))
@@ -27,6 +28,13 @@ pub fn routes() -> Routes {
     responses((status = 200, description = "It is", body = String, content_type = "text/plain")))]
 async fn health() -> &'static str {
     "ok\n"
+}
+
+/// Learn whether the server leads
+#[utoipa::path(get, path = "/readyz", security(()),
+    responses((status = 200, description = "It does", body = String, content_type = "text/plain")))]
+async fn readiness() -> &'static str {
+    crate::api::READY
 }
 
 /// Get the server's clock and settings, and who you are

@@ -1,0 +1,86 @@
+//! Naming a store on the command line; `resplan backup` and `resplan copy`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use resplan::server::create_private_directory;
+use resplan_store::Invalid;
+use resplan_store::journal::{self, Database, Place};
+
+use super::Failure;
+use super::serve::Data;
+
+// URLs stay text for clap, which would quote one that it could not parse, password and all.
+#[derive(clap::Args)]
+pub struct Store {
+    /// A PostgreSQL database for the journal: postgres://USER@HOST/NAME, with the password in
+    /// $PGPASSWORD [default: SQLite, in the data directory]
+    #[arg(long, env = "RESPLAN_STORE", hide_env_values = true, value_name = "URL")]
+    store: Option<String>,
+}
+
+impl Store {
+    pub fn database(&self) -> Result<Option<Database>, Invalid> {
+        self.store.as_deref().map(database).transpose()
+    }
+}
+
+fn database(url: &str) -> Result<Database, Invalid> {
+    Database::new(url, std::env::var("PGPASSWORD").ok().as_deref())
+}
+
+/// A mistyped URL must not become the name of a directory, or be printed as one.
+fn place(text: &str) -> Result<Place, Invalid> {
+    let has_login = text.split_once(':').is_some_and(|(_, rest)| rest.contains('@'));
+    Ok(if has_login || text.contains("://") || text.contains("password=") {
+        Place::Database(database(text)?.into())
+    } else {
+        Place::Directory(text.into())
+    })
+}
+
+#[derive(clap::Args)]
+pub struct Backup {
+    /// A directory for the copy, which `resplan serve --data` can then use
+    destination: PathBuf,
+    #[command(flatten)]
+    data: Data,
+    #[command(flatten)]
+    store: Store,
+}
+
+#[derive(clap::Args)]
+pub struct Copy {
+    /// A data directory, or a postgres:// URL
+    from: String,
+    /// The same, with no journal in it yet
+    to: String,
+}
+
+pub fn back_up(Backup { destination, data, store }: &Backup) -> Result<ExitCode, Failure> {
+    let source = match store.database()? {
+        Some(database) => Place::Database(database.into()),
+        None => Place::Directory(data.path()?),
+    };
+    let destination = match destination.to_str() {
+        Some(text) => place(text)?,
+        None => Place::Directory(destination.clone()),
+    };
+    transfer(&source, &destination)
+}
+
+pub fn copy(Copy { from, to }: &Copy) -> Result<ExitCode, Failure> {
+    transfer(&place(from)?, &place(to)?)
+}
+
+fn transfer(from: &Place, to: &Place) -> Result<ExitCode, Failure> {
+    let made = match to {
+        Place::Directory(path) => create_private_directory(path).map_err(Into::into),
+        Place::Database(_) => Ok(()),
+    };
+    made.and_then(|()| journal::copy(from, to))
+        .map_err(|error| Failure::Other(format!("cannot copy {from} to {to}: {error}")))?;
+    writeln!(io::stdout(), "Copied {from} to {to}")?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,110 @@
+//! All that runs while a server leads.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+use resplan_bridge::yarn::Yarn;
+use resplan_store::journal::Journal;
+use tokio::sync::watch;
+use tokio::task::block_in_place;
+
+use super::engine::Engine;
+use super::serve::{cannot, write_private};
+use super::survey::Survey;
+use super::{ADMIN_TOKEN_FILE, Caller, Metrics, Options, Scheduling, ServeError, Service, routes};
+use crate::api::{Identity, Role};
+use crate::input::ClusterFile;
+
+/// The engine, the follower and their tasks, which all end when the engine stops.
+pub(super) struct Term {
+    pub service: Service,
+    pub sign_in_code: String,
+    stop: watch::Sender<bool>,
+}
+
+impl Term {
+    pub async fn begin(
+        file: ClusterFile,
+        journal: Arc<dyn Journal>,
+        options: &Options,
+    ) -> Result<Self, ServeError> {
+        let metrics = Arc::new(Metrics::default());
+        let start = || Engine::start(file, journal, options.settings, Arc::clone(&metrics));
+        let engine = block_in_place(start)?;
+        let term = Self::around(engine.clone(), metrics, options).await;
+        if term.is_err() {
+            engine.stop().await;
+        }
+        term
+    }
+
+    async fn around(
+        engine: Engine,
+        metrics: Arc<Metrics>,
+        options: &Options,
+    ) -> Result<Self, ServeError> {
+        let (stop, stopping) = watch::channel(false);
+        let scheduling = follow(&engine, &metrics, options.yarn_dry_run).await?;
+        tokio::spawn(routes::forget_old_ids(engine.clone()));
+        let (trusts_user_name, yarn_ids) = (options.trusts_user_name, Arc::default());
+        let service = Service {
+            engine,
+            metrics,
+            scheduling,
+            trusts_user_name,
+            yarn_ids,
+            sign_in: Arc::default(),
+            stopping,
+        };
+        let token = provide_admin_token(&service, &options.data.join(ADMIN_TOKEN_FILE)).await?;
+        let sign_in_code = service.sign_in.offer(token, super::LINK_LIFETIME)?;
+        Ok(Self { service, sign_in_code, stop })
+    }
+
+    pub fn end_streams(&self) {
+        self.stop.send_replace(true);
+    }
+
+    pub async fn end(self) {
+        self.end_streams();
+        self.service.scheduling.stop();
+        self.service.engine.stop().await;
+    }
+}
+
+/// Starts to drive the scheduler of the cluster file.
+async fn follow(
+    engine: &Engine,
+    metrics: &Metrics,
+    dry_run: bool,
+) -> Result<Scheduling, ServeError> {
+    let started = match engine.snapshot().yarn.clone() {
+        None => Scheduling::embedded(engine, metrics),
+        Some(config) => {
+            let yarn = Yarn::new(&config)?;
+            let (target, yarn) = if dry_run {
+                ("yarn (dry run)", yarn.dry_run(io::stdout()))
+            } else {
+                ("yarn", yarn)
+            };
+            Survey::start(config, engine.clone()).await?;
+            Scheduling::start(target, yarn, engine, metrics)
+        }
+    };
+    started.map_err(cannot("start the follower"))
+}
+
+/// The admin's token in `path`, which gets a new one unless it holds a valid one.
+async fn provide_admin_token(service: &Service, path: &Path) -> Result<String, ServeError> {
+    let saved = fs::read_to_string(path).unwrap_or_default();
+    if Caller::holding(saved.trim(), service).is_ok() {
+        return Ok(saved.trim().to_owned());
+    }
+    let holder = Identity { user: "admin".into(), role: Role::Admin, groups: Vec::new() };
+    let issued = service.engine.write(None, |transaction| transaction.issue_token(holder)).await?;
+    let token = issued.token.unwrap_or_default();
+    write_private(path, &token).map_err(cannot(format!("write {}", path.display())))?;
+    tracing::info!(file = %path.display(), "wrote the admin's token");
+    Ok(token)
+}
