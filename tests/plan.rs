@@ -286,3 +286,23 @@ fn a_mistake_exits_2_with_its_place() {
         assert!(run.errors.starts_with(&format!("error: {error}")), "{}", run.errors);
     }
 }
+
+#[test]
+fn optimizing_chooses_the_most_work_and_says_that_it_is_the_most() {
+    let window = "arrival: 2030-03-02T00:00Z, deadline: 2030-03-02T01:00Z, labels: h100";
+    let requests = [("five", 5), ("four", 4), ("four-more", 4)]
+        .map(|(name, nodes)| request(nodes, &format!("name: {name}, user: {name}, {window}")))
+        .concat();
+    let statuses =
+        |run: &Run| Vec::from_iter(run.out.lines().map(|line| line.contains("accepted")));
+    assert_eq!(statuses(&plan(CLUSTER, &requests, &["--json"])), [true, false, false]);
+
+    let run = plan(CLUSTER, &requests, &["--json", "--optimize", "5m"]);
+    assert_eq!(statuses(&run), [false, true, true]);
+    assert!(
+        run.errors.contains("from 38.46% to 61.54%, which is the best there is"),
+        "{}",
+        run.errors
+    );
+    assert_eq!(plan(CLUSTER, &requests, &["--optimize", "soon"]).code, Some(2));
+}

@@ -37,6 +37,7 @@
 
 mod dice;
 mod job;
+mod optimiser;
 mod placer;
 mod refusal;
 mod repack;
@@ -51,6 +52,7 @@ use resplan_store::{
 };
 
 use job::Job;
+pub use optimiser::{Progress, optimise};
 use placer::Style;
 pub use refusal::{Blocker, Cause, Obstacle, Refusal, Shortage};
 pub use repair::{Eviction, Repair, at_risk, repair};

@@ -35,8 +35,7 @@ impl Stuck {
     }
 }
 
-/// The blocks for what has not started of `job`. The draft is left as it was, or holding some
-/// of them if there are any.
+/// The blocks for what has not started of `job`. The draft is left as it was.
 pub(crate) fn find(draft: &mut Draft, job: &Job, style: Style) -> Option<Blocks> {
     Placer::new(draft, job, style).finish(false)
 }
@@ -44,6 +43,15 @@ pub(crate) fn find(draft: &mut Draft, job: &Job, style: Style) -> Option<Blocks>
 /// As [`find`], and holds all of them.
 pub(crate) fn find_and_hold(draft: &mut Draft, job: &Job, style: Style) -> Option<Blocks> {
     Placer::new(draft, job, style).finish(true)
+}
+
+/// As [`find_and_hold`], for the earliest place that lies at least `delay` into the window.
+pub(crate) fn find_later(draft: &mut Draft, job: &mut Job, delay: Duration) -> Option<Blocks> {
+    let start = job.open.start;
+    job.open.start = draft.plan().layout().settings().step.floor(start + delay);
+    let found = find_and_hold(draft, job, Style::Earliest);
+    job.open.start = start;
+    found
 }
 
 pub(crate) struct Placer<'a, 'plan> {
@@ -66,8 +74,9 @@ impl<'a, 'plan> Placer<'a, 'plan> {
             self.undo_to(0);
             return None;
         }
-        if hold {
-            self.hold_all();
+        match hold {
+            true => self.hold_all(),
+            false => self.draft.release(self.job.request(), &self.blocks[..self.held]),
         }
         Some(self.blocks)
     }

@@ -190,15 +190,20 @@ impl Bench {
             .map(|(hit, _)| hit)
             .filter(|hit| !self.readmit(hit, &rules))
             .collect();
-        for hit in lost.clone() {
-            if lost.iter().any(|other| other.booking.id == hit.booking.id) {
-                self.exchange(
-                    hit,
-                    hits,
-                    &mut lost,
-                    &Rules { least_effort: 30, most_effort: 3000, ..rules },
-                );
-            }
+        // An exchange can leave out others, and each of those gets its turn too.
+        let (mut tried, lowest) = (FxHashSet::default(), hits.last().map(Hit::priority));
+        while let Some(&hit) =
+            lost.iter().filter(|hit| !tried.contains(&hit.booking.id)).max_by(|a, b| a.worth(b))
+        {
+            tried.insert(hit.booking.id);
+            // Among equals an exchange only saves some work, which is worth less effort.
+            let brief = Rules { least_effort: 30, most_effort: 3000, ..rules };
+            self.exchange(
+                hit,
+                hits,
+                &mut lost,
+                if Some(hit.priority()) == lowest { &brief } else { &rules },
+            );
         }
         lost.sort_by(|a, b| b.worth(a));
         lost.retain(|hit| !self.readmit(hit, &rules));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use resplan_agents::Agent;
+use resplan_agents::{Agent, Progress};
 use resplan_store::{
     BookingId, Cluster, InMemoryPlan, Interval, Invalid, InventoryEdit, Outage, OutageId, Request,
     ReservationId, Time,
@@ -11,7 +11,7 @@ use resplan_store::{
 
 use crate::input;
 use crate::outcome::{self, Move, Outcome};
-use crate::system::{Error, Event, Rejection, ReservationSystem};
+use crate::system::{Decision, Error, Event, Rejection, ReservationSystem};
 
 /// Why a replay stopped.
 #[derive(Debug, thiserror::Error)]
@@ -108,31 +108,75 @@ impl Replay {
 
     /// Plays the next request, or the outages that are announced before it. Returns false at the end.
     pub fn step(&mut self) -> Result<bool, ReplayError> {
+        self.play(|replay, now| {
+            let index = replay.order[replay.played];
+            let decision = replay.system.admit(Arc::clone(&replay.entries[index].request), now);
+            replay.record(decision.map_err(|error| match error {
+                Error::Invalid(invalid) => ReplayError::Request(index, invalid),
+                error => error.into(),
+            })?);
+            Ok(())
+        })
+    }
+
+    /// How many requests are submitted at [`Replay::next_time`]; `None` at the end.
+    pub fn next_batch_size(&self) -> Option<usize> {
+        let now = self.next_time()?;
+        Some(
+            self.order[self.played..]
+                .iter()
+                .take_while(|&&index| self.entries[index].submitted <= now)
+                .count(),
+        )
+    }
+
+    /// As [`Replay::step`], but plays the requests that are submitted together as one batch; see
+    /// [`ReservationSystem::admit_batch`].
+    pub fn step_batch(
+        &mut self,
+        seconds_left: &mut dyn FnMut(&Progress) -> f64,
+    ) -> Result<Option<Progress>, ReplayError> {
+        let mut progress = None;
+        self.play(|replay, now| {
+            let batch =
+                replay.order[replay.played..].iter().take(replay.next_batch_size().unwrap_or(0));
+            let requests: Vec<_> =
+                batch.map(|&index| Arc::clone(&replay.entries[index].request)).collect();
+            let decisions;
+            (decisions, progress) = replay.system.admit_batch(&requests, now, seconds_left)?;
+            decisions.into_iter().for_each(|decision| replay.record(decision));
+            Ok(())
+        })?;
+        Ok(progress)
+    }
+
+    /// Moves the clock on, and plays the outages that are due or else lets `admit` play requests.
+    fn play(
+        &mut self,
+        admit: impl FnOnce(&mut Self, Time) -> Result<(), ReplayError>,
+    ) -> Result<bool, ReplayError> {
         let Some(now) = self.next_time() else { return Ok(false) };
         self.advance(now)?;
         let due =
             self.surprises.split_off(self.surprises.partition_point(|(time, ..)| *time > now));
-        if !due.is_empty() {
+        if due.is_empty() {
+            admit(self, now)?;
+        } else {
             let edits: Vec<_> = due
                 .into_iter()
                 .map(|(_, id, outage)| InventoryEdit::PutOutage(id, outage))
                 .collect();
             self.system.edit_inventory(&edits, now)?;
             self.system.repair(now, Time::MAX)?;
-        } else if let Some(&index) = self.order.get(self.played) {
-            let decision = self
-                .system
-                .admit(Arc::clone(&self.entries[index].request), now)
-                .map_err(|error| match error {
-                    Error::Invalid(invalid) => ReplayError::Request(index, invalid),
-                    error => error.into(),
-                })?;
-            (self.entries[index].id, self.entries[index].rejection) =
-                (Some(decision.id), decision.rejection);
-            self.played += 1;
         }
         self.take_notes();
         Ok(true)
+    }
+
+    fn record(&mut self, decision: Decision) {
+        let entry = &mut self.entries[self.order[self.played]];
+        (entry.id, entry.rejection) = (Some(decision.id), decision.rejection);
+        self.played += 1;
     }
 
     /// Plays all that is left.

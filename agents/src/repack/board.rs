@@ -243,12 +243,9 @@ impl<'a> Board<'a> {
     /// locked pieces leave it. That may overbook: see [`Board::in_the_way_of`].
     pub fn place_over_unlocked(&mut self, index: usize, delay: Duration) -> bool {
         self.effort += 1;
-        let (step, piece) = (self.layout().settings().step, &mut self.pieces[index]);
-        let Some(job) = &mut piece.job else { return false };
-        let start = job.open.start;
-        job.open.start = step.floor(start + delay);
-        let found = placer::find_and_hold(&mut self.locked, job, Style::Earliest);
-        job.open.start = start;
+        let piece = &mut self.pieces[index];
+        let found =
+            piece.job.as_mut().and_then(|job| placer::find_later(&mut self.locked, job, delay));
         let Some(blocks) = found else { return false };
         self.all.hold(&piece.request, &blocks);
         (piece.span, piece.blocks, piece.state) = (span_of(&blocks), blocks, State::Locked);

@@ -112,15 +112,10 @@ impl Search<'_, '_> {
     /// Mostly as early as it goes, but not always, or two pieces would swap places for ever.
     fn place_somewhere(&mut self, index: usize) -> bool {
         let piece = &self.board.pieces[index];
-        if piece.failures > 0 && self.dice.roll() < WANDER {
-            // The very end of the window is a likelier place than any other one start.
-            let part = (self.dice.roll() * 1.2).min(1.0);
-            let delay = Duration::from_millis((piece.slack.millis() as f64 * part) as i64);
-            if self.board.place_over_unlocked(index, delay) {
-                return true;
-            }
-        }
-        self.board.place_over_unlocked(index, Duration::ZERO)
+        let delay =
+            (piece.failures > 0 && self.dice.roll() < WANDER).then(|| self.dice.delay(piece.slack));
+        delay.is_some_and(|delay| self.board.place_over_unlocked(index, delay))
+            || self.board.place_over_unlocked(index, Duration::ZERO)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod exports;
 mod init;
+mod optimise;
 mod plan;
 mod remote;
 mod serve;

@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Instant;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -15,6 +16,7 @@ use resplan::system::LOOKAHEAD;
 use resplan_agents::Agent;
 use resplan_store::{Inside, Invalid, Time};
 
+use super::optimise::{optimise, time_limit};
 use super::{Failure, exports, present};
 
 #[derive(clap::Args)]
@@ -36,6 +38,9 @@ pub struct Arguments {
     /// Also write the timelines, reservations and refusals as one web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Spend this long choosing the most work among requests that are submitted together
+    #[arg(long, alias = "optimise", value_name = "DURATION")]
+    optimize: Option<String>,
     /// Cut no list short
     #[arg(long, conflicts_with_all = ["json", "csv", "timeline", "compare"])]
     all: bool,
@@ -155,7 +160,8 @@ impl Files {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
-    let inputs = &arguments.inputs;
+    let (inputs, began) = (&arguments.inputs, Instant::now());
+    let limit = arguments.optimize.as_deref().map(time_limit).transpose()?;
     let (mut replay, mut other, files) = match &arguments.compare {
         Some(path) => inputs.load_both(path).map(|(a, b, files)| (a, Some(b), files))?,
         None => inputs.load().map(|(replay, files)| (replay, None, files))?,
@@ -168,8 +174,18 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
         .transpose()?;
     let labels = arguments.timeline.as_deref();
     let labels = labels.map(|text| exports::labels(text, &replay)).transpose()?;
-    for replay in [&mut replay].into_iter().chain(&mut other) {
+    let plans = 1 + u32::from(other.is_some());
+    for (replay, turn) in [&mut replay].into_iter().chain(&mut other).zip(1..) {
+        let (fresh, loaded) =
+            (limit.map(|limit| (replay.clone(), began + limit / plans * turn)), Instant::now());
         play(replay).map_err(|error| files.blame(error))?;
+        if let Some((fresh, deadline)) = fresh {
+            eprintln!(
+                "{}",
+                optimise(fresh, replay, loaded.elapsed(), deadline)
+                    .map_err(|error| files.blame(error))?
+            );
+        }
     }
     let (timeline_end, until) = (until, until.unwrap_or(replay.now() + LOOKAHEAD));
     for replay in [&mut replay].into_iter().chain(&mut other) {

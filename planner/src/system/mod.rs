@@ -2,6 +2,7 @@
 
 mod admission;
 mod amend;
+mod batch;
 mod capacity;
 mod expansion;
 mod offers;

@@ -7,6 +7,7 @@ mod generate;
 mod laws;
 mod ledger;
 mod model;
+mod optimiser;
 mod percentages;
 mod refusals;
 mod script;
