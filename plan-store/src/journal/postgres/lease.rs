@@ -21,9 +21,11 @@ const START_TIME: Duration = Duration::from_secs(30);
 const LEADER: &str = "SELECT address FROM lease WHERE expires > clock_timestamp()";
 
 /// A leader that froze in the middle of a commit holds a lock for as long as it is connected.
+/// What began after the lease ended is a rival's takeover, and is given time.
 const DISCONNECT_FROZEN: &str = "
     SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid), lease
-    WHERE expires <= clock_timestamp() AND xact_start < clock_timestamp() - interval '0.5 s'
+    WHERE expires <= clock_timestamp()
+        AND xact_start < greatest(expires, clock_timestamp() - interval '10 s')
         AND datname = current_database() AND relation IN ('fence'::regclass, 'lease'::regclass)
         AND mode = 'RowExclusiveLock'";
 
@@ -163,7 +165,7 @@ impl Lease {
     /// Ends it, and spares the next leader the wait if the database can be told.
     pub fn give_up(&self) {
         self.end();
-        let sql = "UPDATE lease SET term = '', expires = '-infinity' WHERE term = $1";
+        let sql = "UPDATE lease SET term = '', expires = clock_timestamp() WHERE term = $1";
         let (release, patience) = (statement!(sql, &*self.term), &for_up_to(self.length));
         self.pool.with(patience, |connection| connection.rows(release, patience)).ok();
     }
