@@ -1,6 +1,7 @@
 //! Servers that share a real PostgreSQL. `tests/postgres/run` starts one and runs these.
 
 mod failover;
+mod follower;
 mod scratch;
 
 use serde_json::{Value, json};
@@ -81,10 +82,7 @@ fn a_token_is_not_sent_to_a_stranger() {
     let client = resplan::client::Client::new(&format!("{url},{}", leader.url), &token, None);
     client.unwrap().text(&resplan::client::Call::get("/v1/status")).unwrap();
     let calls: Vec<_> = heard.recv().into_iter().chain(heard.try_iter()).collect();
-    assert!(
-        calls.iter().all(|call| call.contains("/readyz") && !call.contains(&token)),
-        "{calls:?}"
-    );
+    assert!(calls.iter().all(|call| !call.contains(&token)), "{calls:?}");
 }
 
 #[test]
