@@ -11,7 +11,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
-use super::{CLUSTER, gang, texts, with};
+use super::{CLUSTER, at, gang, starts, texts, with};
 use crate::harness::{Caller, Server, eventually};
 
 /// Twenty small bookings fill it, and one gang moves them all.
@@ -232,4 +232,21 @@ fn holds(found: &Value, expected: &Value) -> bool {
         }
         _ => found == expected,
     }
+}
+
+#[test]
+fn an_occurrence_that_has_run_early_is_not_booked_again_after_a_restart() {
+    let mut server = Server::start(&format!("step = \"1s\"\n{CLUSTER}"));
+    let mut series =
+        with(gang(1, 0, 1), json!({"repeat": "FREQ=DAILY;COUNT=3", "timezone": "UTC"}));
+    series["stages"][0]["duration"] = "1s".into();
+    server.admin().submit(series).is(201);
+    let early = json!({"occurrence": at(0), "arrival": "now", "deadline": "+2s"});
+    let ran = starts(&server.admin().post("/v1/reservations/1/move", early).is(200)).remove(0);
+    // A commit well after its window has ended leaves it out of what a restart must load.
+    std::thread::sleep(Duration::from_millis(3500));
+    server.enrol("ana", "user");
+    server.restart(&[]).unwrap();
+    let skipped = server.admin().post("/v1/reservations/1/skip", json!({"occurrence": at(24)}));
+    assert_eq!(starts(&skipped.is(200)), [ran, at(48)]);
 }

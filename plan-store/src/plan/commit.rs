@@ -93,12 +93,18 @@ impl InMemoryPlan {
     }
 
     /// Takes out and returns every booking that is over by `now` and that no `user_average`
-    /// counts any more. An occurrence stays until its window ends, so that it is not placed twice.
+    /// counts any more. An occurrence stays until both its own and its usual window have ended, so
+    /// that it is not placed twice; one that lost its place stays for as long as it could ask again.
     pub fn archive(&mut self, now: Time) -> Vec<Arc<Booking>> {
         let remembered = |booking: &Booking| self.layout.averaged_over(&booking.request);
         let is_over = |booking: &&Arc<Booking>| {
-            let in_window = booking.id.occurrence().is_some() && now < booking.window.end;
-            !in_window && booking.span().is_none_or(|span| span.end + remembered(booking) <= now)
+            let usual = booking.id.occurrence().zip(booking.request.schedule());
+            let is_due = usual.is_some_and(|(start, schedule)| {
+                now < booking.window.end.max(start + schedule.window_length())
+            });
+            let end =
+                booking.span().map_or(booking.window.end, |span| span.end + remembered(booking));
+            !is_due && end <= now
         };
         let finished: Vec<_> = self.bookings.values().filter(is_over).cloned().collect();
         for booking in &finished {

@@ -138,9 +138,13 @@ fn restore(
     since: Time,
 ) -> Result<(InMemoryPlan, BTreeSet<Name>), StartError> {
     let series = journal.reservations(&Filter { recurring: true, ..Filter::default() })?;
-    let bookings = journal.bookings(Interval::since(since).into())?;
+    let mut bookings = journal.bookings(Interval::since(since).into())?;
     let rules = series.iter().map(|(record, _)| stored::definition(&record.request));
     let rules = rules.collect::<Result<Vec<_>, _>>()?;
+    for ((_, occurrences), rule) in series.iter().zip(&rules) {
+        bookings
+            .extend(occurrences.iter().filter(|record| ran_early(record, rule, since)).cloned());
+    }
     let definitions = read_definitions(&bookings)?;
 
     let mut cluster = file.cluster.clone();
@@ -170,6 +174,14 @@ fn restore(
     }
     restorer.finish()?;
     Ok((plan, retired))
+}
+
+/// Whether an occurrence was over by `since` although its usual window was not. The plan must have
+/// it, or would place it again.
+fn ran_early(record: &BookingRecord, rule: &Definition, since: Time) -> bool {
+    let length = rule.deadline - rule.arrival.unwrap_or(rule.deadline);
+    Interval::from(record.extent()).end <= since
+        && record.id().occurrence().is_some_and(|start| start + length > since)
 }
 
 /// The definition of each booking, or `None` where the one before it has the same.

@@ -132,3 +132,32 @@ fn started_work_keeps_its_owner_and_is_offered_only_what_it_can_take() {
          update A 10:00..12:00 4x1h 4x1h interpreter=order => busy: * -> with 2 containers instead of 4 for stage 1.",
     );
 }
+
+#[test]
+fn an_occurrence_that_has_run_early_does_not_run_again() {
+    let script = format!(
+        "submit S 10:00..11:00 4x1h {DAILY}
+         move S d3T10:00 14:00..15:00
+         clock d1T00:00
+         archive
+         skip S d2T10:00 => d1T10:00..d1T11:00 14:00..15:00 d4T10:00..
+         update S 10:00..11:00 2x1h {DAILY} => d1T10:00..d1T11:00 d2T10:00..d2T11:00 14:00..15:00 d4T10:00..
+         move S d3T10:00 d1T14:00..d1T15:00 => error: * has already started"
+    );
+    check(&nodes("4"), &script);
+}
+
+#[test]
+fn an_evicted_reservation_may_ask_again_until_its_window_ends() {
+    check(
+        &nodes("4"),
+        "submit A 10:00..11:00 4x1h
+         submit B 11:00..12:00 4x1h
+         outage n1-1 00:00..d1T00:00 => * evicted
+         archive
+         update A 10:00..11:00 3x1h => 10:00..11:00
+         clock 12:00
+         archive
+         update B 13:00..14:00 3x1h => error: there is no reservation",
+    );
+}

@@ -153,6 +153,7 @@ impl Player {
                 self.system.advance(self.now)?;
                 return Ok(self.news());
             }
+            ["archive"] => return self.system.archive(now).map(|_| String::new()),
             ["outage", nodes, during] => {
                 let nodes = nodes.split(',').map(Into::into).collect();
                 let outage = Outage { nodes, during: window(during), announced: None };
