@@ -167,7 +167,7 @@ impl ReservationSystem {
         Ok(true)
     }
 
-    fn miss(&mut self, ask: &Ask, now: Time) -> Result<(), Error> {
+    pub(super) fn miss(&mut self, ask: &Ask, now: Time) -> Result<(), Error> {
         let refusal = Refusal::explain(&self.plan, ask, now);
         if refusal.as_ref().is_some_and(|refusal| is_over(ask, refusal, now)) {
             return Ok(());

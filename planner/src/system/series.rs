@@ -160,7 +160,10 @@ impl ReservationSystem {
             horizon(schedule, starts_touching(&series, Interval::ALWAYS, now));
         let (mut budget, mut starts) = (EXPANSION_LIMIT, vec![ahead]);
         let moved = self.moved_windows(id);
+        let adds_none = self.plan.series(id).is_some_and(|old| adds_no_date(&old.request, request));
         let kept = self.withdraw_series(id, request, now)?;
+        // Giving dates up is never refused, whatever has become of the room for the others.
+        let only_gives_up = adds_none && kept.is_some();
         if let Some(kept) = &kept {
             starts = kept
                 .iter()
@@ -170,7 +173,7 @@ impl ReservationSystem {
         } else if is_endless {
             self.expand_within(ahead, &mut budget, now)?;
         }
-        if is_endless {
+        if is_endless && !only_gives_up {
             let spoken_for = self.spoken_for(request, if kept.is_some() { now } else { ahead.end });
             starts.extend(spoken_for.into_iter().map(|range| starts_touching(&series, range, now)));
         }
@@ -194,6 +197,10 @@ impl ReservationSystem {
             };
             if is_over(&ask, &clash.refusal, now) {
                 over = Some(clash);
+                continue;
+            }
+            if only_gives_up {
+                self.miss(&ask, now)?;
                 continue;
             }
             let is_hopeless = clash.refusal.cause == Cause::NeverFits && !booked;
@@ -321,6 +328,15 @@ impl ReservationSystem {
             booking.standing == Standing::Held && booking.span().is_some_and(|span| span.end > end);
         is_running.then(|| Edit::Book(Arc::new(booking.cut_short(end, Standing::Cancelled))))
     }
+}
+
+/// Whether `new` leaves out every date that `old` skips or ends before.
+fn adds_no_date(old: &Request, new: &Request) -> bool {
+    old.repeat.as_deref().zip(new.repeat.as_deref()).is_some_and(|(old, new)| {
+        let end = new.ends_before.unwrap_or(Time::MAX);
+        end <= old.ends_before.unwrap_or(Time::MAX)
+            && old.skip.iter().all(|start| *start >= end || new.skip.contains(start))
+    })
 }
 
 /// The starts that are checked on admission, out of `future`, and whether any lie beyond them.

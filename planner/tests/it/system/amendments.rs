@@ -161,3 +161,14 @@ fn an_evicted_reservation_may_ask_again_until_its_window_ends() {
          update B 13:00..14:00 3x1h => error: there is no reservation",
     );
 }
+
+#[test]
+fn giving_dates_up_is_not_refused_for_an_outage_far_ahead() {
+    let script = format!(
+        "submit S 10:00..11:00 4x1h {DAILY}
+         outage n1-1 d400T00:00..
+         skip S d1T10:00 => 10:00..11:00 d2T10:00..
+         end S d401T00:00 => 10:00..11:00 * S missed 2031-04-05T10:00Z."
+    );
+    check(&nodes("4"), &script);
+}
