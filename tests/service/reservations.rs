@@ -234,3 +234,21 @@ fn the_api_describes_itself() {
     let calls = r#"resplan_http_requests_total{method="GET",route="/openapi.json",status="200"} 1"#;
     assert!(metrics.as_str().unwrap().contains(calls), "{metrics}");
 }
+
+#[test]
+fn a_key_that_a_hidden_reservation_has_is_refused_without_naming_it() {
+    let queues = "[queues.a]\ncapacity = 50\naccess.administer = \"boss\"\n\
+                  [queues.b]\ncapacity = 50\naccess.list = \"ana\"";
+    let server = Server::start(&format!("{CLUSTER}{queues}"));
+    let send = |user, queue: &str| {
+        let request = with(gang(1, 0, 1), json!({"queue": queue})).to_string();
+        let (caller, key) = (server.enrol(user, "user"), [("Idempotency-Key", "k")]);
+        caller.call("POST", "/v1/reservations?user=ana", &key, &request).unwrap()
+    };
+    send("ana", "b").is(201);
+    assert_eq!(
+        send("boss", "a").is(422)["error"],
+        "this idempotency key was used for another request"
+    );
+    send("eve", "a").is(403);
+}

@@ -117,8 +117,13 @@ impl Transaction {
         caller.require_writer()?;
         if let Some(Idempotency { key, digest }) = &idempotency
             && let Some(stored) = self.submitted_with(&definition.user, key)?
-            && caller.may_see(&stored.0.user, &stored.0.queue, self.state.plan().layout())
         {
+            if !caller.may_see(&stored.0.user, &stored.0.queue, self.state.plan().layout()) {
+                // Only who may book for that user learns this. The journal holds each key once.
+                self.authorize(caller, definition, None)?;
+                let problem = "this idempotency key was used for another request";
+                return Err(ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, problem));
+            }
             if stored.0.digest.as_ref() != Some(digest) {
                 let id = stored.0.id;
                 let problem = format!("this idempotency key was used for another request, {id}");
