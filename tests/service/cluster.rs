@@ -129,3 +129,26 @@ fn a_queue_that_is_struck_from_the_file_keeps_its_bookings_and_takes_no_more() {
     );
     admin.delete("/v1/reservations/1").is(200);
 }
+
+#[test]
+fn a_reservation_keeps_the_default_labels_that_it_was_accepted_under() {
+    let file = |labels| {
+        format!(
+            "{CLUSTER}[queues.q]\ncapacity = {{ gpu = 100, NO_LABEL = 100 }}\ndefault_labels = \"{labels}\""
+        )
+    };
+    let mut server = Server::start(&file("gpu"));
+    let mut request = gang(1, 0, 4);
+    request.as_object_mut().unwrap().remove("labels");
+    server.admin().submit(request.clone()).is(201);
+    std::fs::write(server.path("cluster.toml"), file("NO_LABEL")).unwrap();
+    server.restart(&[]).unwrap();
+    server.restart(&[]).unwrap();
+
+    let admin = server.admin();
+    admin.post("/v1/outages", json!({"nodes": ["gpu"], "from": at(0), "until": at(1)})).is(201);
+    let moved = admin.post("/v1/reservations/1/pin", json!({})).is(200);
+    assert_eq!(moved["allocation"][0]["partition"], json!(["gpu"]));
+    assert_eq!(moved["allocation"][0]["start"], at(1));
+    assert_eq!(admin.submit(request).is(201)["allocation"][0]["partition"], json!([]));
+}

@@ -59,6 +59,9 @@ pub(super) fn load(
 
     let unannounced = Time::from_millis(head.announced_until - 1).unwrap_or(now);
     let since = unannounced.min(now - longest_memory(&file.cluster));
+    if let Some(previous) = &previous {
+        super::defaults::keep_labels(previous, &file.cluster, &**journal, since)?;
+    }
     let (plan, retired) = restore(&file, &inventory, &**journal, since)?;
     let tokens: Vec<(_, stored::Token)> = stored::entries(&**journal, stored::TOKEN)?;
     let reporting = inventory.nodes.iter().filter_map(|(name, node)| Some((name.clone(), node.1?)));

@@ -6,6 +6,7 @@
 
 mod boot;
 mod cluster_file;
+mod defaults;
 mod inventory;
 mod liveness;
 mod reservations;
