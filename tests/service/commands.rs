@@ -168,3 +168,11 @@ fn an_export_replays_to_the_same_plan_with_its_refusals() {
     assert_eq!(texts(&replayed, "cause"), ["null", "null", "busy", "never-fits"]);
     assert_eq!(texts(&replayed, "allocation"), texts(&served, "allocation"));
 }
+
+#[test]
+fn a_series_that_reaches_past_the_limit_is_refused_unplaced() {
+    let server = Server::start(CLUSTER);
+    server.run("submit -r vcores=1 -d 2000d --start 2090-03-01T00:00Z", 0);
+    let ask = "submit -r vcores=1 -d 1m --start 2090-03-01T00:00Z --repeat 1m";
+    says(&server, ask, 2, &["repeat: checking it against all that is booked", "an earlier end"]);
+}

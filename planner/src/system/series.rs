@@ -182,6 +182,7 @@ impl ReservationSystem {
             starts.extend([Interval::at(start), touching]);
         }
         series.expanded = Interval::union(starts);
+        check_reach(schedule, &series.expanded, budget)?;
 
         let (mut rejection, mut over, mut booked) = (None::<Box<Rejection>>, None, !is_new);
         for window in series.expanded.iter().flat_map(|&starts| schedule.windows(starts)) {
@@ -336,6 +337,23 @@ fn adds_no_date(old: &Request, new: &Request) -> bool {
         let end = new.ends_before.unwrap_or(Time::MAX);
         end <= old.ends_before.unwrap_or(Time::MAX)
             && old.skip.iter().all(|start| *start >= end || new.skip.contains(start))
+    })
+}
+
+/// Refuses a series with more than `budget` windows in `starts` before any of them is placed.
+fn check_reach(schedule: &Schedule, starts: &[Interval], budget: usize) -> Result<(), Invalid> {
+    // No rule yields more than a window a minute, so most series need no counting.
+    let most = starts.iter().map(|range| range.length().millis() / 60_000 + 1).sum::<i64>();
+    if usize::try_from(most).is_ok_and(|most| most <= budget) {
+        return Ok(());
+    }
+    let beyond = starts.iter().flat_map(|&range| schedule.windows(range)).nth(budget);
+    beyond.map_or(Ok(()), |window| {
+        let problem = format!(
+            "checking it against all that is booked, to {} and beyond, passes the limit of {EXPANSION_LIMIT} occurrences; give it an earlier end",
+            window.start
+        );
+        Err(Invalid::new(problem).inside("repeat"))
     })
 }
 
