@@ -152,3 +152,20 @@ fn a_reservation_keeps_the_default_labels_that_it_was_accepted_under() {
     assert_eq!(moved["allocation"][0]["start"], at(1));
     assert_eq!(admin.submit(request).is(201)["allocation"][0]["partition"], json!([]));
 }
+
+#[test]
+fn a_new_step_that_bookings_do_not_lie_on_must_be_forced() {
+    let mut server = with_a_booked_gpu();
+    fs::write(server.path("cluster.toml"), format!("step = \"2h\"\n{CLUSTER}")).unwrap();
+    let refused = server.restart(&[]).unwrap_err();
+    assert!(refused.contains("step: reservation 1 does not lie on this step"), "{refused}");
+
+    fs::write(server.path("cluster.toml"), format!("step = \"30m\"\n{CLUSTER}")).unwrap();
+    server.restart(&[]).unwrap();
+    server.run("pin 1", 0);
+
+    fs::write(server.path("cluster.toml"), format!("step = \"2h\"\n{CLUSTER}")).unwrap();
+    server.restart(&["--force"]).unwrap();
+    server.restart(&[]).unwrap();
+    server.run("cancel 1", 0);
+}

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use resplan_store::journal::{self, BookingRecord, Filter, Journal};
 use resplan_store::{
-    Access, Cluster, Definition, Duration, InMemoryPlan, Interval, Name, Queue, ReservationId,
-    Standing, Time,
+    Access, Cluster, Definition, Duration, InMemoryPlan, Interval, Invalid, Name, Queue,
+    ReservationId, Standing, Time,
 };
 
 use super::cluster_file::Inventory;
@@ -63,6 +63,10 @@ pub(super) fn load(
         super::defaults::keep_labels(previous, &file.cluster, &**journal, since)?;
     }
     let (plan, retired) = restore(&file, &inventory, &**journal, since)?;
+    let step = plan.layout().settings().step;
+    if previous.as_ref().is_some_and(|previous| previous.settings.step != step) && !settings.force {
+        check_step(&plan, now).map_err(|invalid| file.locate(invalid))?;
+    }
     let tokens: Vec<(_, stored::Token)> = stored::entries(&**journal, stored::TOKEN)?;
     let reporting = inventory.nodes.iter().filter_map(|(name, node)| Some((name.clone(), node.1?)));
     let mut state = State {
@@ -114,6 +118,23 @@ pub(super) fn load(
     }
     transaction.settle(&before)?;
     Ok(transaction)
+}
+
+/// Checks that what is running or ahead lies on the plan's step, as every change of it has to.
+fn check_step(plan: &InMemoryPlan, now: Time) -> Result<(), Invalid> {
+    let step = plan.layout().settings().step;
+    let astray = plan.bookings().find(|booking| {
+        booking.standing == Standing::Held
+            && booking.span().is_some_and(|span| span.end > now)
+            && booking.blocks().iter().any(|block| step.within(block.span) != block.span)
+    });
+    astray.map_or(Ok(()), |booking| {
+        let problem = format!(
+            "reservation {} does not lie on this step, so it could no longer be pinned, extended or changed in place; undo the edit, or start with --force",
+            booking.id.reservation
+        );
+        Err(Invalid::new(problem).inside("step"))
+    })
 }
 
 /// The file, and the one of the last start if this differs from it.
