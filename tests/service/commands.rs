@@ -92,6 +92,8 @@ fn a_series_is_amended_on_its_own_wall_clock() {
     says(&server, "skip 1 2090-03-03T10:00", 2, &["no occurrence starts"]);
     server.run("move 1 2090-03-03T09:00 2090-03-03T14:00", 0);
     server.run("end 1 2090-03-05T00:00", 0);
+    server.run("end 1 2090-03-05T00:00", 0);
+    says(&server, "end 1 2090-04-01T00:00", 2, &["already ends before 2090-03-04T15:00:00Z"]);
     assert_eq!(starts(&show(&server.admin(), 1)), [0, 53, 72].map(at));
     says(&server, "show 1", 0, &["FREQ=DAILY", "2090-03-03 00:00 0 2090-03-03 05:00"]);
 }

@@ -130,11 +130,15 @@ async fn reschedule(target: Target, body: Body) -> Result<Response, ApiError> {
 async fn end(target: Target, body: Body) -> Result<Response, ApiError> {
     let Ending { before } = body.json()?;
     amend(target, Takes::Nothing, move |system, id, request, now| {
-        system.end_series(
-            id,
-            before.map_or(Ok(now), |text| time(&text, "before", request, now))?,
-            now,
-        )
+        let before = before.map(|text| time(&text, "before", request, now)).transpose()?;
+        let present = request.repeat.as_ref().and_then(|repeat| repeat.ends_before);
+        if let Some(present) = present.filter(|&present| before > Some(present)) {
+            let problem = format!(
+                "the series already ends before {present}; to prolong it, update its `ends_before`"
+            );
+            return Err(Invalid::new(problem).inside("before").into());
+        }
+        system.end_series(id, before.unwrap_or(now), now)
     })
     .await
 }
