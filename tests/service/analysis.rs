@@ -114,3 +114,17 @@ fn a_report_replaces_no_other_kind_of_file() {
     assert_eq!(fs::read_to_string(server.path("cluster.toml")).unwrap(), CLUSTER);
     assert!(server.run("plan cluster.toml r.json --html no/r.html", 1).contains("no/r.html"));
 }
+
+#[test]
+fn a_refusal_counts_only_for_labels_that_have_what_it_asks_for() {
+    let cluster = CLUSTER.replace("[\"gpu\"]\nresources = {", "[\"gpu\"]\nresources = { gpu = 1,");
+    let server = Server::prepare(&cluster);
+    let stages = json!([{"containers": 2, "duration": "1h", "resources": {"gpu": 1}}]);
+    let request = with(gang(2, 1, 2), json!({"labels": "ALL", "stages": stages}));
+    fs::write(server.path("r.json"), request.to_string()).unwrap();
+    let printed = server.run("plan cluster.toml r.json --compare cluster.toml --json", 0);
+    let it: Value = serde_json::from_str(&printed).unwrap();
+    let labels = it["clusters"][0]["labels"].as_array().unwrap();
+    let counts: Vec<_> = labels.iter().map(|it| json!([it["label"], it["rejected"]])).collect();
+    assert_eq!(json!(counts), json!([["ALL", 1], ["NO_LABEL", 0], ["gpu", 1]]));
+}

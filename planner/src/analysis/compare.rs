@@ -170,9 +170,16 @@ fn figures(replay: &Replay, labels: &LabelExpression, range: Interval) -> LabelF
             .map(|line| line.runs().map(|(span, row)| hours(span, row[column])).sum::<f64>());
         (capacity > 0.0).then(|| (resource.clone(), (100.0 * (1.0 - free / capacity)).max(0.0)))
     });
-    let here = layout.matching(labels);
+    let here: Vec<_> = layout.pools().iter().filter(|it| labels.matches(&it.kind.labels)).collect();
     let rejections = replay.entries().iter().filter_map(|entry| entry.rejection.as_ref());
-    let rejected = rejections.filter(|it| !layout.matching(&it.refusal.labels).is_disjoint(&here));
+    let rejected = rejections.filter(|it| {
+        let stage = it.request.stages.get(it.refusal.stage);
+        let needs = || stage.into_iter().flat_map(|stage| stage.resources.iter());
+        here.iter().any(|pool| {
+            it.refusal.labels.matches(&pool.kind.labels)
+                && needs().all(|(name, amount)| amount == 0 || pool.kind.resources.get(name) > 0)
+        })
+    });
     LabelFigures {
         label: labels.to_string(),
         nodes: nodes(plan, labels),
