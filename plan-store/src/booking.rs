@@ -26,7 +26,7 @@ pub struct BookingId {
 
 impl BookingId {
     /// The only booking of a one-off.
-    pub fn once(reservation: ReservationId) -> Self {
+    pub const fn once(reservation: ReservationId) -> Self {
         Self { reservation, occurrence: Time::MIN }
     }
 

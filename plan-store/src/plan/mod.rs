@@ -9,17 +9,16 @@ mod shape;
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use smallvec::SmallVec;
 
 pub use commit::{Change, Edit, Violation};
-use index::SpanIndex;
+use index::{Stay, StayIndex};
 pub use inventory::{InventoryEdit, OutageId};
 pub use query::Timeline;
 
 use crate::ledger::{Account, Ledger, PoolBook, each_charge};
 use crate::series::SeriesSum;
 use crate::{
-    Block, Booking, BookingId, Definition, Interval, Invalid, Layout, PoolId, Recurring, Request,
+    Booking, BookingId, Definition, Interval, Invalid, Layout, PoolId, Recurring, Request,
     ReservationId, Resources,
 };
 
@@ -37,7 +36,7 @@ pub struct InMemoryPlan {
     bookings: OrdMap<BookingId, Arc<Booking>>,
     series: OrdMap<ReservationId, Arc<Recurring>>,
     /// By pool.
-    indexes: Arc<Vec<SpanIndex>>,
+    indexes: Arc<Vec<StayIndex>>,
 }
 
 impl InMemoryPlan {
@@ -89,7 +88,7 @@ impl InMemoryPlan {
         let capacity = self.layout.capacity_of(&self.layout.pools()[pool.index()]);
         let mut free = SeriesSum::new(capacity.width());
         free.add_series(&capacity, Interval::ALWAYS, |amount| amount);
-        for booking in self.indexes[pool.index()].overlapping(Interval::ALWAYS) {
+        for booking in self.bookings_in(pool, Interval::ALWAYS) {
             each_charge(
                 &self.layout,
                 &booking.request,
@@ -112,26 +111,13 @@ impl InMemoryPlan {
             None => self.bookings.remove(&id),
         };
         let indexes = Arc::make_mut(&mut self.indexes);
-        for (pool, span) in old.iter().flat_map(|old| spans_by_pool(old.blocks())) {
-            indexes[pool.index()].remove(span, id);
+        for stay in old.iter().flat_map(|old| Stay::each(old.blocks())) {
+            indexes[stay.pool.index()].remove(stay, id);
         }
         if let Some(booking) = new {
-            for (pool, span) in spans_by_pool(booking.blocks()) {
-                indexes[pool.index()].insert(span, booking);
+            for stay in Stay::each(booking.blocks()) {
+                indexes[stay.pool.index()].insert(stay, booking);
             }
         }
     }
-}
-
-fn spans_by_pool(blocks: &[Block]) -> SmallVec<[(PoolId, Interval); 4]> {
-    let mut spans: SmallVec<[_; 4]> = blocks.iter().map(|block| (block.pool, block.span)).collect();
-    spans.sort_unstable();
-    spans.dedup_by(|later, kept| {
-        let same_pool = later.0 == kept.0;
-        if same_pool {
-            kept.1 = kept.1.hull(later.1);
-        }
-        same_pool
-    });
-    spans
 }

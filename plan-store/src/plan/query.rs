@@ -79,23 +79,28 @@ impl InMemoryPlan {
         pool: PoolId,
         range: Interval,
     ) -> impl Iterator<Item = &Arc<Booking>> {
-        let spanning = self
-            .indexes
+        self.named_bookings_in(pool, range).map(|(_, booking)| booking)
+    }
+
+    fn named_bookings_in(
+        &self,
+        pool: PoolId,
+        range: Interval,
+    ) -> impl Iterator<Item = (BookingId, &Arc<Booking>)> {
+        self.indexes
             .get(pool.index())
             .into_iter()
-            .flat_map(move |index| index.overlapping(range));
-        spanning.filter(move |booking| {
-            booking.blocks().iter().any(|block| block.pool == pool && block.span.overlaps(range))
-        })
+            .flat_map(move |index| index.overlapping(pool, range))
     }
 
     /// The bookings that hold something under `labels` during `range`, by name.
     pub fn overlapping(&self, labels: &LabelExpression, range: Interval) -> Vec<&Arc<Booking>> {
         let pools = self.layout.pools_matching(labels);
-        let mut found: Vec<_> = pools.flat_map(|pool| self.bookings_in(pool.id, range)).collect();
-        found.sort_unstable_by_key(|booking| booking.id);
-        found.dedup_by_key(|booking| booking.id);
-        found
+        let mut found: Vec<_> =
+            pools.flat_map(|pool| self.named_bookings_in(pool.id, range)).collect();
+        found.sort_unstable_by_key(|(id, _)| *id);
+        found.dedup_by_key(|(id, _)| *id);
+        found.into_iter().map(|(_, booking)| booking).collect()
     }
 
     /// The bookings that hold something under `labels` at `time`, by name.
