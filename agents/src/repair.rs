@@ -16,6 +16,8 @@ use crate::repack::{self, Rules};
 
 /// How many exchanges to try for each booking that found no place.
 const EXCHANGES: usize = 4;
+/// At the lowest priority, exchanges are tried for this many such bookings, the largest first.
+const LARGEST_LOSSES: usize = 48;
 
 /// A change that ends the shortages of a plan.
 #[derive(Clone, Debug, Default)]
@@ -192,18 +194,24 @@ impl Bench {
             .collect();
         // An exchange can leave out others, and each of those gets its turn too.
         let (mut tried, lowest) = (FxHashSet::default(), hits.last().map(Hit::priority));
+        let mut turns_among_equals = 0..LARGEST_LOSSES;
         while let Some(&hit) =
             lost.iter().filter(|hit| !tried.contains(&hit.booking.id)).max_by(|a, b| a.worth(b))
         {
             tried.insert(hit.booking.id);
-            // Among equals an exchange only saves some work, which is worth less effort.
-            let brief = Rules { least_effort: 30, most_effort: 3000, ..rules };
-            self.exchange(
-                hit,
-                hits,
-                &mut lost,
-                if Some(hit.priority()) == lowest { &brief } else { &rules },
-            );
+            if Some(hit.priority()) != lowest {
+                self.exchange(hit, hits, &mut lost, &rules);
+            } else if turns_among_equals.next().is_some() {
+                // Here an exchange only saves some work, which is worth less effort.
+                self.exchange(
+                    hit,
+                    hits,
+                    &mut lost,
+                    &Rules { least_effort: 30, most_effort: 3000, ..rules },
+                );
+            } else {
+                break;
+            }
         }
         lost.sort_by(|a, b| b.worth(a));
         lost.retain(|hit| !self.readmit(hit, &rules));
