@@ -137,7 +137,7 @@ export class Chart {
   draw() {
     this.colour = colours();
     if (this.timeline) this.plot.setScale("x", { min: state.from, max: state.until });
-    this.tip.hidden = true;
+    this.point();
   }
 
   /** @param {number | null} most */

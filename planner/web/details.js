@@ -164,7 +164,7 @@ function stage(
   return h(
     "li",
     {},
-    (name || all.length > 1) && h("strong", {}, `${name ?? index + 1}: `),
+    (name || all.length > 1) && h("strong", {}, `${name ?? `Stage ${index}`}: `),
     `${counted(containers, "container")} for ${duration}`,
     labels && [" on ", h("code", {}, labels)],
     h("small", {}, notes.filter(Boolean).join("; ")),
@@ -179,8 +179,7 @@ export function blockTable({ allocation = [], request: { stages } }) {
     .map((block) => [
       [
         stretch(block.start, block.end),
-        stages.length > 1 &&
-          h("small", {}, stages[block.stage]?.name ?? `stage ${block.stage + 1}`),
+        stages.length > 1 && h("small", {}, stages[block.stage]?.name ?? `stage ${block.stage}`),
       ],
       `${number(block.containers)} on ${partition(block.partition)}`,
     ]);

@@ -80,7 +80,7 @@ const MEMORY_UNITS = ["MiB", "GiB", "TiB", "PiB"];
 /** The unit that suits that much of `resource`. @param {string} resource @param {number} value */
 export function unitOf(resource, value) {
   if (resource !== "memory") return { name: resource, size: 1 };
-  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, Math.abs(value))) / 10));
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, Math.abs(value) / 2)) / 10));
   return { name: MEMORY_UNITS[power], size: 1024 ** power };
 }
 

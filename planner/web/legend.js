@@ -71,8 +71,11 @@ export function fillFigures(
   const figures = [
     ["Capacity", amount(resource, installed)],
     ["Booked on average", percent(booked_hours, capacity_hours)],
-    ["Peak", amount(resource, peak, installed)],
-    [least < 0 ? "Overbooked by" : "Always free", amount(resource, Math.abs(least), installed)],
+    ["Peak", amount(resource, peak, peak || installed)],
+    [
+      least < 0 ? "Overbooked by" : "Always free",
+      amount(resource, Math.abs(least), least || installed),
+    ],
   ];
   refill(
     element,

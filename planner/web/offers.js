@@ -8,7 +8,7 @@ function inWords(asked, offer) {
   const skipped = offer.skip?.filter((start) => !asked.skip?.includes(start)) ?? [];
   const stages = (offer.stages ?? []).flatMap((stage, index) => {
     const old = asked.stages[index];
-    const which = asked.stages.length > 1 ? ` for stage ${stage.name ?? index + 1}` : "";
+    const which = asked.stages.length > 1 ? ` for stage ${stage.name ?? index}` : "";
     return [
       stage.containers !== old.containers &&
         `with ${counted(stage.containers, "container")} instead of ${old.containers}${which}`,

@@ -6,7 +6,7 @@ import { stackedBy } from "./legend.js";
 import { adjust, follow, go, pan, show, state, zoom } from "./state.js";
 
 /** With more labels than this, they are only suggested as one types. */
-const CHIPS = 14;
+const CHIPS = 10;
 /** @type {[string, number][]} */
 const LENGTHS = [
   ["Hour", HOUR],

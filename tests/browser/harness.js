@@ -76,7 +76,7 @@ export async function serve(test, cluster = CLUSTER, ...flags) {
   ];
 
   async function call(method, route, body, token = admin) {
-    const headers = { Authorization: `Bearer ${token}`, Connection: "close" };
+    const headers = { Authorization: `Bearer ${token}` };
     const answer = await (
       await fetch(url + route, { method, headers, body: JSON.stringify(body) })
     ).json();

@@ -62,7 +62,7 @@ test("labels, stacking and filters change the view, and are kept in the URL", as
   await page.getByLabel("Resource").selectOption("memory");
   await page.reload();
   await shows(page, ".legend", /^default /);
-  await shows(page, ".stats", /^Capacity 1 TiB/);
+  await shows(page, ".stats", /^Capacity 1,024 GiB/);
   await rows(page, ["tune"]);
 
   for (let step = 0; step < 4; step++) await page.goBack();
