@@ -86,6 +86,9 @@ impl ReservationSystem {
         let series =
             self.plan.series(id).map(|series| Recurring { request, ..Recurring::clone(series) });
         change.extend(series.map(|series| Edit::Recur(Arc::new(series))));
+        if change.is_empty() {
+            return Err(Error::TooLate(format!("reservation {id} holds no place")));
+        }
         self.commit(change, now)?;
         self.log.events.push(Event::Updated(id));
         Ok(())

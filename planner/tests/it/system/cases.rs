@@ -114,7 +114,8 @@ fn running_work_that_is_evicted_keeps_its_past() {
          submit high 10:00..14:00 1x4h priority=1
          clock 11:00
          outage n1-1 11:00.. => low evicted.
-         show low => 10:00..11:00 Evicted",
+         show low => 10:00..11:00 Evicted
+         pin low => error: reservation 1 holds no place",
     );
 }
 

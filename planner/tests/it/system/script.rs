@@ -140,6 +140,7 @@ impl Player {
             ["submit", ..] => self.system.submit(definition(&words[1..]), now)?,
             ["update", ..] => self.system.update(id(), definition(&words[1..]), now)?,
             ["extend", _, extra] => self.system.extend(id(), parse_duration(extra)?, now)?,
+            ["pin", _] => self.system.set_movable(id(), false, now).map(|()| done(id()))?,
             ["cancel", _] => self.system.cancel(id(), now).map(|()| done(id()))?,
             ["skip", _, start] => self.system.skip_occurrence(id(), time(start), now)?,
             ["end", _, end] => self.system.end_series(id(), time(end), now)?,
