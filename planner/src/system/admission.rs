@@ -125,7 +125,7 @@ impl ReservationSystem {
             Some(proposal) => Ok(Ok(system.carry_out(&proposal, now)?)),
             None => Ok(Err(system.reject(ask, now)?)),
         };
-        // Only an expansion may have to be undone, and a snapshot makes the commit after it dear.
+        // Only an expansion may have to be undone.
         match self.agent.propose(&self.plan, ask, now) {
             Some(proposal) if !self.is_expanded_under(&proposal, now) => {
                 self.atomically(|system| {

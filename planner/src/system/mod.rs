@@ -87,6 +87,8 @@ pub struct ReservationSystem {
     /// Time in which every occurrence of every series is known to have its booking.
     expanded: Arc<Vec<Interval>>,
     log: Log,
+    /// While an operation can still fail, what would undo each of its commits.
+    undo: Option<Vec<Change>>,
 }
 
 impl ReservationSystem {
@@ -97,7 +99,7 @@ impl ReservationSystem {
 
     /// A system that goes on from a stored plan; `next_id` is past every id given out before.
     pub fn resume(plan: InMemoryPlan, agent: Agent, next_id: ReservationId) -> Self {
-        Self { plan, agent, next_id, expanded: Arc::default(), log: Log::default() }
+        Self { plan, agent, next_id, expanded: Arc::default(), log: Log::default(), undo: None }
     }
 
     /// The plan. Before reading far ahead in one that has series, [`expand`](Self::expand) a clone.
@@ -134,7 +136,10 @@ impl ReservationSystem {
     }
 
     fn commit(&mut self, change: Change, now: Time) -> Result<(), Violation> {
+        let inverse =
+            self.undo.is_some().then(|| change.iter().map(|it| self.inverse(it)).collect());
         self.plan.commit(&change, now)?;
+        self.undo.iter_mut().zip(inverse).for_each(|(undo, inverse)| undo.push(inverse));
         self.log.edits.extend(change);
         Ok(())
     }
@@ -169,20 +174,39 @@ impl ReservationSystem {
         )
     }
 
-    /// Runs an operation of several commits, and undoes them unless it is `Ok(Ok(_))`.
+    /// Runs an operation of several commits, and undoes them unless it is `Ok(Ok(_))`. A snapshot
+    /// would do, but every commit after one has to copy the parts of the plan that it touches.
     fn atomically<T, E>(
         &mut self,
         operation: impl FnOnce(&mut Self) -> Result<Result<T, E>, Error>,
     ) -> Result<Result<T, E>, Error> {
-        let before = (self.plan.clone(), Arc::clone(&self.expanded));
+        let (outer, expanded) = (self.undo.replace(Vec::new()), Arc::clone(&self.expanded));
         let (edits, events) = (self.log.edits.len(), self.log.events.len());
         let result = operation(self);
-        if !matches!(result, Ok(Ok(_))) {
-            (self.plan, self.expanded) = before;
+        let undo = std::mem::replace(&mut self.undo, outer).unwrap_or_default();
+        if matches!(result, Ok(Ok(_))) {
+            if let Some(outer) = &mut self.undo {
+                outer.extend(undo);
+            }
+        } else {
+            self.expanded = expanded;
             self.log.edits.truncate(edits);
             self.log.events.truncate(events);
+            undo.iter().rev().try_for_each(|change| self.plan.restore(change))?;
         }
         result
+    }
+
+    /// The edit that would put back what `edit` is about to replace.
+    fn inverse(&self, edit: &Edit) -> Edit {
+        let booking = |id| self.plan.booking(id).cloned().map_or(Edit::Unbook(id), Edit::Book);
+        let series = |id| self.plan.series(id).cloned().map_or(Edit::Unrecur(id), Edit::Recur);
+        match edit {
+            Edit::Book(new) => booking(new.id),
+            Edit::Unbook(id) => booking(*id),
+            Edit::Recur(new) => series(new.id),
+            Edit::Unrecur(id) => series(*id),
+        }
     }
 
     /// A copy to try things on.
