@@ -104,7 +104,8 @@ impl Inputs {
             .as_deref()
             .map(|now| parse_time(now, zone, present).inside("--now"))
             .transpose()?;
-        let requests = Requests::read(&self.requests, zone, now, present)?;
+        let mut requests = Requests::read(&self.requests, zone, now, present)?;
+        requests.forget_text();
         if requests.start != present {
             cluster = cluster.at(requests.start)?;
         }

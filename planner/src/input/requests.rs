@@ -9,7 +9,7 @@ use smol_str::format_smolstr;
 use super::error::{Fault, Place};
 use super::format::Format;
 use super::request::RequestReader;
-use super::source::Source;
+use super::source::{Source, is_standard_input};
 use super::spelling::Clock;
 use super::{InputError, Request, RequestBody};
 
@@ -26,6 +26,7 @@ pub struct Requests {
 #[derive(Debug)]
 struct RequestFile {
     source: Source,
+    path: PathBuf,
     format: Format,
     /// The index of its first request.
     first: usize,
@@ -46,7 +47,7 @@ impl Requests {
         for path in paths {
             let source = Source::read(path)?;
             let format = Format::of(path, &source.text);
-            requests.files.push(RequestFile { source, format, first: 0 });
+            requests.files.push(RequestFile { source, path: path.clone(), format, first: 0 });
         }
         requests.parse(clock)?;
         let earliest = requests.items.iter().filter_map(|request| request.submitted).min();
@@ -77,6 +78,16 @@ impl Requests {
         Ok(())
     }
 
+    /// Frees the text of each file that [`locate`](Self::locate) can read again. That leaves out
+    /// pipes. [`bodies`](Self::bodies) is of no use afterwards.
+    pub fn forget_text(&mut self) {
+        for file in &mut self.files {
+            if !is_standard_input(&file.path) && file.path.is_file() {
+                file.source.text = String::new();
+            }
+        }
+    }
+
     /// The requests as they were typed, for a server to give them their meaning by its own clock.
     pub fn bodies(&self) -> Vec<RequestBody> {
         let mut bodies = Vec::new();
@@ -97,10 +108,11 @@ impl Requests {
         let Some(file) = self.files.iter().rfind(|file| file.first <= index) else {
             return InputError { file: "requests".to_owned(), position: None, invalid };
         };
-        let mut indices = file.first..;
-        let search = file.format.each_request(&file.source.text, &mut |node| {
+        let again = file.source.text.is_empty().then(|| Source::read(&file.path).ok()).flatten();
+        let (source, mut indices) = (again.as_ref().unwrap_or(&file.source), file.first..);
+        let search = file.format.each_request(&source.text, &mut |node| {
             if indices.next() == Some(index) { Err(node.fault(invalid.clone())) } else { Ok(()) }
         });
-        file.source.error(search.err().unwrap_or(Fault { place: Place::Unknown, invalid }))
+        source.error(search.err().unwrap_or(Fault { place: Place::Unknown, invalid }))
     }
 }
