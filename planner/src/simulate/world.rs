@@ -6,8 +6,7 @@ use std::sync::Arc;
 use resplan_bridge::embedded::{Ask, AskId, Embedded, Notice, Part, Submission};
 use resplan_bridge::{Follower, Scheduler};
 use resplan_store::{
-    Booking, BookingId, Cluster, Duration, Interval, LabelExpression, Outage, Percent, Standing,
-    Time,
+    Booking, BookingId, Cluster, Duration, Interval, Outage, Percent, Standing, Time,
 };
 use rustc_hash::FxHashMap;
 
@@ -199,11 +198,10 @@ impl World {
     /// Tells each job of its blocks that start now. Returns the bookings that hold something.
     fn follow_bookings(&mut self) -> Vec<(usize, Arc<Booking>)> {
         let (plan, mut active) = (self.replay.plan(), Vec::new());
-        if self.booked.is_empty() {
-            return active;
-        }
-        for booking in plan.active_at(&LabelExpression::all(), self.now) {
-            let Some(&job) = self.booked.get(&booking.id) else { continue };
+        let is_active =
+            |booking: &&Arc<Booking>| booking.blocks().iter().any(|it| it.span.contains(self.now));
+        for (&id, &job) in &self.booked {
+            let Some(booking) = plan.booking(id).filter(is_active) else { continue };
             if self.jobs[job].follow(booking, plan.layout(), self.now) {
                 self.stirred.insert(job);
             }
