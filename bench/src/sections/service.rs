@@ -119,7 +119,7 @@ pub fn alone(bench: &mut Bench) -> Result<()> {
 
 /// The call that books a job of one stage through YARN's API. The id is made up, which saves
 /// Hadoop the call that hands one out.
-fn submit_to_yarn(number: usize, job: &Job) -> Call {
+pub fn submit_to_yarn(queue: &str, number: usize, job: &Job) -> Call {
     let stages = job.stages.iter().map(|stage| {
         json!({
             "capability": {"memory": stage.resources.memory, "vCores": stage.resources.vcores},
@@ -129,7 +129,7 @@ fn submit_to_yarn(number: usize, job: &Job) -> Call {
         })
     });
     let body = json!({"reservation-submission-context": {
-        "queue": "plan",
+        "queue": queue,
         "reservation-id": format!("reservation_1_{number:04}"),
         "reservation-definition": {
             "reservation-name": job.name,
@@ -150,7 +150,7 @@ pub fn beside_manager(bench: &mut Bench) -> Result<()> {
         warm_then_load(&empty_server(bench, "beside")?.target, |it| submit(&gang(start, it)))?;
     let manager = Manager::start(&bench.scratch.join("manager"), Size::slots(32 * NODES))?;
     let target = Target { url: manager.url.clone(), token: None };
-    let call = |number| submit_to_yarn(number, &gang(start, number));
+    let call = |number| submit_to_yarn("plan", number, &gang(start, number));
     // Its plan has no room until its follower has seen the node.
     let began = Instant::now();
     while let Err(error) = target.connect().time(&call(WARM_UP + MEASURED)) {

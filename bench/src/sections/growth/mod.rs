@@ -27,10 +27,13 @@ const COMMANDS: [Case; 3] = [
         interface: "CLI",
         unit: "requests",
         small: 5000,
-        features: &[("plan, as a report", 10), ("plan, as JSON", 10)],
+        features: &[("plan, as a report", 10), ("plan, as JSON", 10), ("plan, as HTML", 10)],
         run: |bench, count| {
             let run = |words| cost(&mut bench.command(words, bench.generator().mixed(count, 0.7))?);
-            Ok(vec![run("plan --all")?.time, run("plan --json")?.time])
+            ["plan --all", "plan --json", "plan --html /dev/null"]
+                .map(|words| Ok(run(words)?.time))
+                .into_iter()
+                .collect()
         },
     },
     Case {

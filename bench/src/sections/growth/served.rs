@@ -11,8 +11,11 @@ use crate::Result;
 use crate::load::Call;
 use crate::measure::percentile;
 use crate::process::{Server, cost};
-use crate::sections::service::{booked, generator, submit};
+use crate::sections::service::{booked, generator, submit, submit_to_yarn};
 use crate::workload::{Job, Size, Stage, nodes};
+
+/// How many times each call is made; the median counts.
+const REPEATS: usize = 11;
 
 pub const CASES: [Case; 2] = [
     Case {
@@ -30,6 +33,11 @@ pub const CASES: [Case; 2] = [
             ("GET a page of events", 1),
             ("GET entitlements", 1),
             ("GET metrics", 1),
+            ("the page: a day's Gantt chart", 1),
+            ("the page: the whole Gantt chart", 10),
+            ("the page: shortfalls", 1),
+            ("YARN API: list an hour", 1),
+            ("YARN API: submit", 1),
             ("`resplan list` of all", 10),
         ],
         run: reservations,
@@ -65,12 +73,24 @@ fn reservations(bench: &Bench, count: usize) -> Result<Vec<Duration>> {
         Call::get(format!("/v1/events?after={}", count / 2)),
         Call::get("/v1/entitlements"),
         Call::get("/metrics"),
+        Call::get(format!("/v1/gantt?from={from}&until={until}")),
+        Call::get(format!("/v1/gantt?from={}&until={last}", generator.start)),
+        Call::get("/v1/shortfalls"),
+        Call::get(format!(
+            "/ws/v1/cluster/reservation/list?queue=default&start-time={}&end-time={}",
+            from.millis(),
+            (from + Span::hours(1)).millis()
+        )),
     ];
     let connection = server.target.connect();
-    let median = |call: &Call| -> Result<Duration> {
-        Ok(percentile(&(0..21).map(|_| connection.time(call)).collect::<Result<Vec<_>>>()?, 50))
+    let median = |calls: Vec<&Call>| -> Result<Duration> {
+        let times = calls.into_iter().map(|call| connection.time(call));
+        Ok(percentile(&times.collect::<Result<Vec<_>>>()?, 50))
     };
-    let mut times = calls.iter().map(median).collect::<Result<Vec<_>>>()?;
+    let times = calls.iter().map(|call| median(vec![call; REPEATS]));
+    let mut times = times.collect::<Result<Vec<_>>>()?;
+    let submits = (1..=REPEATS).map(|number| submit_to_yarn("default", number, &gang(4)));
+    times.push(median(submits.collect::<Vec<_>>().iter().collect())?);
     let mut list = Command::new(&bench.binary);
     list.args(["list", "--json", "--server", &server.target.url, "--token-file"]);
     times.push(cost(list.arg(server.data.join("admin.token")))?.time);
