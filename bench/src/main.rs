@@ -17,6 +17,10 @@ use clap::{Parser, ValueEnum};
 
 use sections::{Bench, Section};
 
+// The one that the `resplan` binary has.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Measures resplan against its targets, and beside Hadoop's planner.
