@@ -64,7 +64,8 @@ fn reservations(bench: &Bench, count: usize) -> Result<Vec<Duration>> {
     let gang = |width| Job::new("all", vec![Stage::gang(width, 60)]).within(from, Span::hours(2));
     let calls = [
         submit(&gang(4)),
-        Call { expected: &[409], ..submit(&gang(12_000)) },
+        // The window holds two at most, so the median is a rejection.
+        Call { expected: &[201, 409], ..submit(&gang(12_000)) },
         Call::get("/v1/reservations?user=admin"),
         Call::get(format!("/v1/reservations?from={from}&until={until}")),
         Call::get(format!("/v1/active?at={from}")),
