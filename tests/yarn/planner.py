@@ -5,11 +5,10 @@ import os
 import subprocess
 import urllib.error
 import urllib.request
-from pathlib import Path
 
 from cluster import eventually
 
-BINARY = Path(__file__).resolve().parents[2] / "target" / "debug" / "resplan"
+BINARY = os.environ["RESPLAN_BINARY"]
 
 
 class Planner:

@@ -83,9 +83,12 @@ def test_calls_are_answered_as_hadoop_answers_them(hadoop, planner, media):
     theirs, ours = (play(Player(it.url, media, not is_old)) for it in (hadoop, planner))
     assert len(theirs) > 60
     differences = {name: ours[name][0] for name in theirs if ours[name][0] != theirs[name][0]}
+    if is_old:
+        # resplan answers in the shapes of 3.5, and 3.4 fails to write its 404 in XML.
+        crashes = {name: 404 for name in theirs if media == XML and theirs[name] == (500, "")}
+        assert differences == OTHER_STATUS | crashes
+        return
     assert differences == OTHER_STATUS
-    if is_old and media == JSON:
-        return  # 3.4 quotes numbers and drops the brackets of a list of one, and resplan does not.
     for name in theirs.keys() - differences.keys():
         assert shape(name, ours[name][1], media) == shape(name, theirs[name][1], media), name
 

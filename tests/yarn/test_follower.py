@@ -61,7 +61,7 @@ def commands(report):
 
 
 def shell(command):
-    subprocess.run(command + " --noproxy '*'", shell=True, check=True)
+    subprocess.run(command, shell=True, check=True)
 
 
 def settings(hadoop):

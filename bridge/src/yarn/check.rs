@@ -156,8 +156,9 @@ pub fn check(
                 match propose(path, &wanted, config, &queues) {
                     Ok((set, undo)) => {
                         let curl = |it: &Mutation| it.call(manager).as_curl();
-                        let wait = format!("Stop resplan, and wait until `{path}` is STOPPED.");
-                        let undo = vec![curl(&undo[0]), wait, curl(&undo[1])];
+                        let wait = format!("Wait until `{path}` is STOPPED.");
+                        let undo =
+                            vec!["Stop resplan.".into(), curl(&undo[0]), wait, curl(&undo[1])];
                         Finding { undo, ..Finding::new(obstacle, curl(&set)) }
                     }
                     Err(advice) => Finding::new(obstacle, advice),
