@@ -214,7 +214,7 @@ class Cluster:
             "resource.memory-mb": node.memory,
             "resource.cpu-vcores": node.vcores,
             **({f"resource-type.{GPU}": node.gpu} if node.gpu else {}),
-            "disk-health-checker.enable": "false",
+            "disk-health-checker.max-disk-utilization-per-disk-percentage": 100,
             "container-monitor.enabled": "false",
             "resource-monitor.interval-ms": 0,
         }

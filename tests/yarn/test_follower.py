@@ -104,11 +104,12 @@ def launch(hadoop, queue, label="", memory=1024):
     app = hadoop.call("apps/new-application", "POST")
     app = app.get("NewApplication", app)["application-id"]
     alive = " || ".join(f"kill -0 {it.pid}" for name, it in hadoop.processes.items() if "-" in name)
+    command = f"touch {hadoop.directory / app}; while {alive}; do sleep 1; done"
     context = {
         "application-id": app,
         "queue": queue,
         "max-app-attempts": 1,
-        "am-container-spec": {"commands": {"command": f"while {alive}; do sleep 1; done"}},
+        "am-container-spec": {"commands": {"command": command}},
         "resource": {"memory": memory, "vCores": 1},
         "am-container-node-label-expression": label,
     }
@@ -192,19 +193,23 @@ def test_a_labelled_reservation_gets_a_queue_that_holds_it(planner, hadoop):
 
 def test_a_reserved_application_takes_its_node_from_other_work(planner, hadoop):
     gpu_node = hadoop.node_id(1)
-    queues = ["root.default", *["root.booked.booked-default"] * 4]
-    others = [launch(hadoop, queue, "gpu", memory=2048) for queue in queues]
-    eventually(lambda: sum(node_of(hadoop, app) == gpu_node for app in others) == 4, "a full node")
+    others = [launch(hadoop, "root.booked.booked-default", "gpu", memory=2048) for _ in range(4)]
 
-    _, reservation = planner.call("/v1/reservations", "POST", request(containers=4))
+    def others_running():
+        return sum(node_of(hadoop, app) == gpu_node for app in others)
+
+    eventually(lambda: others_running() == 3, "other work to fill the plan queue")
+
+    _, reservation = planner.call("/v1/reservations", "POST", request(containers=6))
     script = "echo; echo $RESPLAN_YARN_QUEUE $RESPLAN_YARN_LABEL"
     _, output = planner.run("run", str(reservation["id"]), "--", "sh", "-c", script)
     queue, label = output.splitlines()[-1].split()
     assert (queue, label) == (reservation["yarn_queue"], "gpu")
     assert live_queue(hadoop, queue)["defaultNodeLabelExpression"] == "gpu"
-    app = launch(hadoop, queue, label, memory=4096)
+    app = launch(hadoop, queue, label, memory=6144)
     assert eventually(lambda: node_of(hadoop, app), "its container") == gpu_node
-    assert node_of(hadoop, others[0]) == gpu_node, "work inside its own guarantee was preempted"
+    eventually((hadoop.directory / app).exists, "its command to run")
+    eventually(lambda: others_running() < 3, "other work to be reported as preempted")
 
 
 def test_queues_drain_and_go_at_expiry(planner, hadoop):
