@@ -185,6 +185,7 @@ class Cluster:
         self.start_manager()
         for index in range(len(self.nodes)):
             self.start_node(index)
+        eventually(lambda: self.call("info")["clusterInfo"]["haState"] == "ACTIVE", "the manager")
         eventually(lambda: len(self.running_nodes()) == len(self.nodes), "the NodeManagers")
         for label in self.labels:
             self.call("add-node-labels", "POST", xml=(
