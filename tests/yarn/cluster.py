@@ -162,6 +162,7 @@ class Cluster:
             f"{manager}nodemanagers.heartbeat-interval-ms": 500,
             "hadoop.tmp.dir": self.directory / "tmp",
             "yarn.nm.liveness-monitor.expiry-interval-ms": 30_000,
+            "yarn.node-attribute.fs-store.root-dir": (self.directory / "attributes").as_uri(),
             "yarn.node-labels.enabled": "true",
             "yarn.node-labels.fs-store.root-dir": (self.directory / "labels").as_uri(),
             "yarn.scheduler.include-port-in-node-name": "true",
