@@ -90,7 +90,8 @@ fn reservations(bench: &Bench, count: usize) -> Result<Vec<Duration>> {
     };
     let times = calls.iter().map(|call| median(vec![call; REPEATS]));
     let mut times = times.collect::<Result<Vec<_>>>()?;
-    let submits = (1..=REPEATS).map(|number| submit_to_yarn("default", number, &gang(4)));
+    let later = gang(4).within(until, Span::hours(2));
+    let submits = (1..=REPEATS).map(|number| submit_to_yarn("default", number, &later));
     times.push(median(submits.collect::<Vec<_>>().iter().collect())?);
     let mut list = Command::new(&bench.binary);
     list.args(["list", "--json", "--server", &server.target.url, "--token-file"]);
