@@ -247,11 +247,7 @@ impl InMemoryPlan {
             );
         }
         for ((account, holder), gain) in suspects.into_iter().zip(gains) {
-            let window = if let Account::Limit(limit) = account {
-                self.layout.window_of(limit)
-            } else {
-                None
-            };
+            let window = account.window(&self.layout);
             let worsened = self
                 .ledger
                 .free(account, &holder)
