@@ -7,6 +7,7 @@
 mod check;
 mod client;
 mod config;
+pub mod definition;
 mod import;
 mod inventory;
 mod mutation;

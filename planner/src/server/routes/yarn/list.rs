@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use axum::http::StatusCode;
+use resplan_bridge::yarn::definition::{self, with, write_size};
 use resplan_store::journal::Filter;
 use resplan_store::{
     Definition, Duration, Interval, Invalid, Layout, Name, Queue, Schedule, SeriesSum, Time,
@@ -10,7 +11,6 @@ use resplan_store::{
 use serde_json::{Value, json};
 
 use super::call::{Answer, Call, Fault};
-use super::definition::{self, with, write_size};
 use super::find_queue;
 use super::ids::YarnId;
 use crate::api::Block;

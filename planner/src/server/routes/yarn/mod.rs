@@ -1,7 +1,6 @@
 //! YARN's reservation REST API, as a translation onto the same engine.
 
 mod call;
-mod definition;
 mod ids;
 mod list;
 
@@ -9,6 +8,7 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use axum::routing::{get, post};
+use resplan_bridge::yarn::definition;
 use resplan_bridge::yarn::wire::Wire;
 use resplan_store::{Definition, Invalid, Name};
 use serde_json::{Value, json};

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use resplan_bridge::yarn::resource_name;
-use resplan_bridge::yarn::wire::Wire;
 use resplan_store::{
     Definition, Duration, Inside, Interpreter, Invalid, LabelExpression, MEMORY, Name, Recurrence,
     Resources, Rule, Stage, Time, VCORES,
 };
 use serde_json::{Value, json};
+
+use super::resource_name;
+use super::wire::Wire;
 
 /// In the order of YARN's codes.
 const INTERPRETERS: [Interpreter; 4] =
