@@ -1,6 +1,6 @@
 //! The requests of several files, in order.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chrono_tz::Tz;
 use resplan_store::{Invalid, Time};
@@ -26,10 +26,19 @@ pub struct Requests {
 #[derive(Debug)]
 struct RequestFile {
     source: Source,
-    path: PathBuf,
+    /// Where it can be read again, which a pipe cannot.
+    path: Option<PathBuf>,
     format: Format,
     /// The index of its first request.
     first: usize,
+}
+
+impl RequestFile {
+    fn new(source: Source, path: Option<PathBuf>) -> Self {
+        let format = Format::of(Path::new(&source.name), &source.text);
+        let path = path.filter(|path| !is_standard_input(path) && path.is_file());
+        Self { source, path, format, first: 0 }
+    }
 }
 
 impl Requests {
@@ -42,27 +51,43 @@ impl Requests {
         now: Option<Time>,
         present: Time,
     ) -> Result<Self, InputError> {
+        let file = |path: &PathBuf| Ok(RequestFile::new(Source::read(path)?, Some(path.clone())));
+        Self::of(paths.iter().map(file).collect::<Result<_, _>>()?, timezone, now, present)
+    }
+
+    /// Reads `bytes` as [`read`](Self::read) would a file called `name`, with the clock at `now`.
+    pub fn parse(
+        name: &str,
+        bytes: &[u8],
+        timezone: Option<Tz>,
+        now: Time,
+    ) -> Result<Self, InputError> {
+        let file = RequestFile::new(Source::decode(name.to_owned(), bytes)?, None);
+        Self::of(vec![file], timezone, Some(now), now)
+    }
+
+    fn of(
+        files: Vec<RequestFile>,
+        timezone: Option<Tz>,
+        now: Option<Time>,
+        present: Time,
+    ) -> Result<Self, InputError> {
         let clock = Clock { zone: timezone, now: now.unwrap_or(present) };
-        let mut requests = Self { start: clock.now, items: Vec::new(), files: Vec::new() };
-        for path in paths {
-            let source = Source::read(path)?;
-            let format = Format::of(path, &source.text);
-            requests.files.push(RequestFile { source, path: path.clone(), format, first: 0 });
-        }
-        requests.parse(clock)?;
+        let mut requests = Self { start: clock.now, items: Vec::new(), files };
+        requests.fill(clock)?;
         let earliest = requests.items.iter().filter_map(|request| request.submitted).min();
         if let (None, Some(earliest)) = (now, earliest) {
             requests.start = earliest;
             // Their relative times count from a start that is known only now.
             if requests.items.iter().any(|request| request.submitted.is_none()) {
-                requests.parse(clock)?;
+                requests.fill(clock)?;
             }
         }
         requests.items.shrink_to_fit();
         Ok(requests)
     }
 
-    fn parse(&mut self, clock: Clock) -> Result<(), InputError> {
+    fn fill(&mut self, clock: Clock) -> Result<(), InputError> {
         let (mut reader, items, start) = (RequestReader::default(), &mut self.items, self.start);
         items.clear();
         for file in &mut self.files {
@@ -81,10 +106,8 @@ impl Requests {
     /// Frees the text of each file that [`locate`](Self::locate) can read again. That leaves out
     /// pipes. [`bodies`](Self::bodies) is of no use afterwards.
     pub fn forget_text(&mut self) {
-        for file in &mut self.files {
-            if !is_standard_input(&file.path) && file.path.is_file() {
-                file.source.text = String::new();
-            }
+        for file in self.files.iter_mut().filter(|file| file.path.is_some()) {
+            file.source.text = String::new();
         }
     }
 
@@ -108,7 +131,8 @@ impl Requests {
         let Some(file) = self.files.iter().rfind(|file| file.first <= index) else {
             return InputError { file: "requests".to_owned(), position: None, invalid };
         };
-        let again = file.source.text.is_empty().then(|| Source::read(&file.path).ok()).flatten();
+        let forgotten = file.path.as_ref().filter(|_| file.source.text.is_empty());
+        let again = forgotten.and_then(|path| Source::read(path).ok());
         let (source, mut indices) = (again.as_ref().unwrap_or(&file.source), file.first..);
         let search = file.format.each_request(&source.text, &mut |node| {
             if indices.next() == Some(index) { Err(node.fault(invalid.clone())) } else { Ok(()) }

@@ -3,9 +3,11 @@
 //! Scalars stay text until a field says what it wants, so a label `no` or a name `1.10` survives.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+use saphyr_parser::{BufferedInput, Event, Marker, Parser, ScalarStyle, Tag};
 
 use super::{Sink, is_request_list, nothing_beside_list, too_deep, too_many_values};
 use crate::input::error::{Fault, Place, Position};
@@ -13,8 +15,16 @@ use crate::input::limits;
 use crate::input::tree::{Entry, Node, Value};
 
 pub(super) fn each_request<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<(), Fault> {
+    let lookahead = Rc::new(Cell::new(0));
+    let read = Rc::clone(&lookahead);
+    let within_limit = move |character: &char| {
+        read.update(|bytes| bytes + character.len_utf8());
+        read.get() <= limits::YAML_LOOKAHEAD_BYTES
+    };
     let mut reader = Reader {
-        parser: Parser::new_from_str(text),
+        parser: Parser::new_from_iter(text.chars().take_while(within_limit)),
+        lookahead,
+        last_place: Place::byte(0),
         anchors: HashMap::new(),
         alias_bytes_left: text.len().saturating_mul(limits::ALIAS_GROWTH),
         values: 0,
@@ -36,19 +46,35 @@ pub(super) fn each_request<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<(), 
 
 type Placed<'a> = (Event<'a>, Place);
 
-struct Reader<'a> {
-    parser: Parser<'a, StrInput<'a>>,
+struct Reader<'a, C: Iterator<Item = char>> {
+    parser: Parser<'a, BufferedInput<C>>,
+    /// Bytes read since the last event. The parser keeps every token of a `[...]` or `{...}` that
+    /// could still turn out to be a key, so its input is cut off at a limit.
+    lookahead: Rc<Cell<usize>>,
+    last_place: Place,
     anchors: HashMap<usize, (Node<'a>, Extent)>,
     alias_bytes_left: usize,
     /// In the request that is being read.
     values: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a, C: Iterator<Item = char>> Reader<'a, C> {
     fn next(&mut self) -> Result<Placed<'a>, Fault> {
-        match self.parser.next_event() {
+        let next = self.parser.next_event();
+        if self.lookahead.take() > limits::YAML_LOOKAHEAD_BYTES {
+            let problem = format!(
+                "what follows is longer than the limit of {} MiB for one value, comment, `[...]` or \
+                 `{{...}}` in YAML; start each request with `- `, or name a JSON file `.json`",
+                limits::YAML_LOOKAHEAD_BYTES >> 20
+            );
+            return Err(Fault::new(self.last_place, problem));
+        }
+        match next {
             None => Ok((Event::StreamEnd, Place::Unknown)),
-            Some(Ok((event, span))) => Ok((event, place_of(&span.start))),
+            Some(Ok((event, span))) => {
+                self.last_place = place_of(&span.start);
+                Ok((event, self.last_place))
+            }
             Some(Err(error)) => Err(Fault::new(
                 place_of(error.marker()),
                 format!("not valid YAML: {}", error.info()),
