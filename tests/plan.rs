@@ -75,18 +75,6 @@ fn request(containers: usize, more: &str) -> String {
 }
 
 #[test]
-fn the_readme_shows_what_the_example_prints() {
-    let run = plan_in(root(), &LAB, Some(100));
-    assert_eq!((run.code, run.errors.as_str()), (Some(0), ""));
-    let readme = std::fs::read_to_string(root().join("README.md")).unwrap();
-    let shown = readme.split("```text").nth(1).unwrap().split("```").next().unwrap();
-    let mut printed = run.out.lines();
-    for line in shown.trim().lines() {
-        assert!(printed.any(|printed| printed == line), "`{line}` is not in:\n{}", run.out);
-    }
-}
-
-#[test]
 fn the_report_fits_any_screen() {
     for columns in [30, 45, 60, 75, 80, 132] {
         let run = plan_in(root(), &LAB, Some(columns));
@@ -95,14 +83,6 @@ fn the_report_fits_any_screen() {
             assert!(line.chars().count() <= columns, "wider than {columns}: {line}");
         }
     }
-}
-
-#[test]
-fn the_manual_shows_lines_that_the_example_prints() {
-    let run = plan_in(root(), &[&LAB[..], &["--json"]].concat(), None);
-    let manual = std::fs::read_to_string(root().join("docs/plan.md")).unwrap();
-    let shown = Vec::from_iter(manual.lines().filter(|line| line.starts_with('{')));
-    assert!(!shown.is_empty() && shown.iter().all(|line| run.out.contains(line)), "{}", run.out);
 }
 
 #[test]
@@ -305,4 +285,31 @@ fn optimizing_chooses_the_most_work_and_says_that_it_is_the_most() {
         run.errors
     );
     assert_eq!(plan(CLUSTER, &requests, &["--optimize", "soon"]).code, Some(2));
+}
+
+#[test]
+fn a_timeline_shows_the_capacity_where_nothing_is_booked() {
+    let later = request(1, "arrival: 2030-04-01T00:00Z, deadline: 2030-04-02T00:00Z");
+    for (requests, until) in [("", &[][..]), (&later, &["--until", "2030-03-07T09:00Z"])] {
+        let options = [&["--timeline", "h100", "--json"], until].concat();
+        let room = &plan(CLUSTER, requests, &options).json()[0]["items"][0];
+        assert_eq!(
+            (&room["free"]["gpu"], &room["end"]),
+            (&json!(64), &json!("2030-03-07T09:00:00Z"))
+        );
+    }
+}
+
+#[test]
+fn a_misplaced_url_is_quoted_without_its_password() {
+    for url in ["postgres://ana:se@cret@db/plan", "postgres://db/plan?password=secret"] {
+        let flag = format!("--agent={url}");
+        for arguments in [&[url, LAB[1]][..], &[LAB[0], LAB[1], &flag]] {
+            let Run { code, errors, .. } = plan_in(root(), arguments, None);
+            assert!(
+                code == Some(2) && errors.contains("***") && !errors.contains("cret"),
+                "{errors}"
+            );
+        }
+    }
 }

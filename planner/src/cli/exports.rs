@@ -10,7 +10,7 @@ use resplan::api::Timeline;
 use resplan::page::HtmlReport;
 use resplan::replay::Replay;
 use resplan::server::extract;
-use resplan_store::{Interval, Invalid, LabelExpression, Time};
+use resplan_store::{Duration, Interval, Invalid, LabelExpression, Time};
 
 use super::Failure;
 
@@ -51,7 +51,8 @@ pub fn write_comparison(it: &Comparison, as_json: bool, out: &mut impl Write) ->
     writeln!(out, "{}", it.sheets().map(|sheet| text(sheet).join("\n")).join("\n\n"))
 }
 
-/// Writes every change from the first booking on, as far as `end` or the last one-off.
+/// Writes every change from the first booking on, as far as `end` or the last one-off. With nothing
+/// booked it starts at the clock, and by default lasts a week.
 pub fn write_timeline(
     replay: &Replay,
     labels: &LabelExpression,
@@ -60,10 +61,10 @@ pub fn write_timeline(
     out: &mut impl Write,
 ) -> io::Result<()> {
     let plan = replay.plan();
+    let end = end.or(extent(plan).map(|it| it.end)).unwrap_or(replay.now() + Duration::days(7));
     let first = plan.bookings().filter_map(|booking| Some(booking.span()?.start)).min();
-    let start = first.unwrap_or(replay.now());
-    let range = Interval::new(start, end.or(extent(plan).map(|it| it.end)).unwrap_or(start));
-    let items = Scope::new(plan, labels, range).rooms(usize::MAX);
+    let start = first.filter(|first| *first < end).unwrap_or(replay.now());
+    let items = Scope::new(plan, labels, Interval::new(start, end)).rooms(usize::MAX);
     if !as_json {
         return csv::write_timeline(&items, out);
     }

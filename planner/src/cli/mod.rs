@@ -1,6 +1,7 @@
 //! The command line.
 
 mod exports;
+mod failure;
 mod init;
 mod optimise;
 mod plan;
@@ -14,10 +15,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use resplan::client::ClientError;
-use resplan::input::InputError;
 use resplan::server::engine::present;
-use resplan_store::Invalid;
+
+use failure::Failure;
 
 /// Books a labelled cluster ahead of time.
 #[derive(Parser)]
@@ -53,26 +53,10 @@ enum Command {
     Yarn(yarn::Command),
 }
 
-/// Why a command did not do its job.
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    /// A file is at fault.
-    #[error(transparent)]
-    Input(#[from] InputError),
-    /// An argument is at fault.
-    #[error(transparent)]
-    Argument(#[from] Invalid),
-    #[error(transparent)]
-    Client(#[from] ClientError),
-    #[error("cannot write the output: {0}")]
-    Output(#[from] io::Error),
-    #[error("{0}")]
-    Other(String),
-}
-
 /// Runs the command in the process's arguments.
 pub fn run() -> ExitCode {
-    let result = match Cli::parse().command {
+    let cli = Cli::try_parse().unwrap_or_else(|error| failure::exit_with_usage(&error));
+    let result = match cli.command {
         Command::Init(arguments) => init::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
@@ -92,22 +76,6 @@ pub fn run() -> ExitCode {
         Err(failure) => {
             failure.tell();
             ExitCode::from(if failure.is_bad_input() { 2 } else { 1 })
-        }
-    }
-}
-
-impl Failure {
-    /// Prints it. It may quote a server or a file, which must not get to steer a terminal.
-    fn tell(&self) {
-        let is_unsafe = |character: char| character.is_control() && character != '\n';
-        eprintln!("error: {}", self.to_string().replace(is_unsafe, "\u{fffd}"));
-    }
-
-    fn is_bad_input(&self) -> bool {
-        match self {
-            Self::Input(_) | Self::Argument(_) | Self::Client(ClientError::Setup(_)) => true,
-            Self::Client(ClientError::Refused(status, _)) => status.as_u16() == 400,
-            _ => false,
         }
     }
 }

@@ -11,7 +11,6 @@ use resplan_store::journal::{self, Database, Place};
 use super::Failure;
 use super::serve::Data;
 
-// URLs stay text for clap, which would quote one that it could not parse, password and all.
 #[derive(clap::Args)]
 pub struct Store {
     /// A PostgreSQL database for the journal: postgres://USER@HOST/NAME, with the password in
