@@ -4,6 +4,7 @@
 
 mod harness;
 mod init;
+mod manual;
 mod plan;
 mod postgres;
 mod service;

@@ -33,6 +33,12 @@ fn request(name: &str, hour: usize) -> Value {
 
 #[test]
 #[ignore = "run by tests/postgres/run"]
+fn the_examples_of_the_manual_work() {
+    crate::manual::run_with_database(&Scratch::default().url());
+}
+
+#[test]
+#[ignore = "run by tests/postgres/run"]
 fn a_standby_sends_clients_to_the_leader_and_takes_over_when_it_stops() {
     let store = Scratch::default();
     let (leader, standby) = (start(&store, &LONG_LEASE), start(&store, &LONG_LEASE));

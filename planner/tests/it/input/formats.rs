@@ -1,7 +1,5 @@
-use resplan::input::{ClusterFile, RequestBody};
-use resplan_store::{
-    Definition, Duration, Interpreter, Interval, Invalid, Resources, Schedule, Stage,
-};
+use resplan::input::RequestBody;
+use resplan_store::{Definition, Duration, Interpreter, Invalid, Resources, Stage};
 
 use super::*;
 
@@ -174,20 +172,4 @@ fn a_series_is_read_and_written_with_its_zone_skips_and_end() {
         let json = serde_json::to_vec(&RequestBody::from(&definition)).unwrap();
         assert_eq!(RequestBody::read_json(&json, None, present()).unwrap().definition, definition);
     }
-}
-
-#[test]
-fn the_examples_in_the_manual_are_valid() {
-    let manual = include_str!("../../../../docs/files.md");
-    let examples = |language: &str| -> Vec<_> {
-        manual.split("```").filter_map(|block| block.strip_prefix(language)).collect()
-    };
-    let cluster = ClusterFile::parse("files.md", examples("toml")[0], present()).unwrap().cluster;
-    assert_eq!((cluster.nodes.len(), cluster.queues.len()), (2, 2));
-    assert_eq!(read("a.yaml", examples("yaml")[0])[0].definition.stages.len(), 2);
-
-    let series = read("a.yaml", format!("{}{STAGES}", examples("yaml")[1])).remove(0).definition;
-    let first_window = Interval::new(series.arrival.unwrap(), series.deadline);
-    let schedule = Schedule::new(&series.repeat.unwrap(), first_window, None).unwrap();
-    assert_eq!(schedule.windows(Interval::ALWAYS).count(), 7);
 }

@@ -5,6 +5,13 @@ use resplan::input::{ClusterFile, RequestBody};
 use super::*;
 
 #[test]
+fn yaml_that_the_parser_would_hold_whole_is_refused() {
+    let items = "abcdefgh, ".repeat(resplan::input::limits::YAML_LOOKAHEAD_BYTES / 9);
+    let message = refusal("a.yaml", format!("- {{deadline: +1h, {STAGES}}}\n- [{items}]"));
+    assert!(message.starts_with("a.yaml:") && message.contains("limit of 4 MiB"), "{message}");
+}
+
+#[test]
 fn a_mistake_gets_its_place_field_and_cause() {
     #[rustfmt::skip]
     let cases = [
