@@ -268,6 +268,15 @@ fn a_mistake_exits_2_with_its_place() {
 }
 
 #[test]
+fn more_partitions_times_queues_than_the_limit_are_refused() {
+    let node = |n| format!("[[nodes]]\nname = 'n{n}'\nlabels = 'l{n}'\nresources.gpu = 1\n");
+    let queue = |n| format!("[queues.q{n}]\ncapacity = {{}}\n");
+    let cluster: String = (0..2001).map(node).chain((0..1000).map(queue)).collect();
+    let errors = plan(&cluster, "", &[]).errors;
+    assert!(errors.contains("nodes[2000].labels: 2001000 pairs of a partition and a"), "{errors}");
+}
+
+#[test]
 fn optimizing_chooses_the_most_work_and_says_that_it_is_the_most() {
     let window = "arrival: 2030-03-02T00:00Z, deadline: 2030-03-02T01:00Z, labels: h100";
     let requests = [("five", 5), ("four", 4), ("four-more", 4)]

@@ -10,6 +10,8 @@ pub const RESOURCE_KINDS: usize = 32;
 pub const AMOUNT: i64 = 100_000_000_000_000;
 /// Queues in a cluster.
 pub const QUEUES: usize = 1_000;
+/// Partitions times queues. Each pair has an account.
+pub const SHARES: usize = 2_000_000;
 /// Label expressions in one of a queue's tables of percentages.
 pub const QUEUE_KEYS: usize = 256;
 /// Stages in a reservation.

@@ -161,6 +161,13 @@ impl InMemoryPlan {
 }
 
 impl Inventory {
+    fn record(&mut self, id: OutageId, outage: &Outage) {
+        self.outages.insert(id, Arc::new(outage.clone()));
+        for node in &outage.nodes {
+            self.absences.entry(node.clone()).or_default().push(id);
+        }
+    }
+
     fn absences(&self, node: &str, layout: &Layout) -> Vec<Interval> {
         let outages =
             self.absences.get(node).into_iter().flatten().filter_map(|id| self.outages.get(id));
@@ -170,6 +177,9 @@ impl Inventory {
 
 impl Editor<'_> {
     fn load(&mut self, cluster: &Cluster) -> Result<(), Invalid> {
+        // Outages come first, so that each node is counted once and not again for each of them.
+        let known = cluster.outages.iter().zip(0..).filter(|(it, _)| it.announced.is_none());
+        known.for_each(|(outage, id)| self.inventory.record(OutageId(id), outage));
         for (index, group) in cluster.nodes.iter().enumerate() {
             ensure(group.count != Some(0), || "must be at least 1".into())
                 .inside("count")
@@ -187,9 +197,6 @@ impl Editor<'_> {
         }
         for (index, outage) in cluster.outages.iter().enumerate() {
             self.check_outage(outage).inside(index).inside("outages")?;
-            if outage.announced.is_none() {
-                self.set_outage(OutageId(index as u64), Some(outage));
-            }
         }
         Ok(())
     }
@@ -222,6 +229,8 @@ impl Editor<'_> {
             self.layout.labels.entry(label.clone()).or_default();
         }
         let pool = self.layout.add_pool(kind).inside("resources")?;
+        let shares = self.layout.partitions().len() * self.layout.queues().len();
+        at_most(shares, limits::SHARES, "pairs of a partition and a queue").inside("labels")?;
         self.touched.insert(pool);
         Ok(pool)
     }
@@ -294,11 +303,7 @@ impl Editor<'_> {
         }
         self.inventory.outages.remove(&id);
         if let Some(outage) = new {
-            self.inventory.outages.insert(id, Arc::new(outage.clone()));
-            outage
-                .nodes
-                .iter()
-                .for_each(|node| self.inventory.absences.entry(node.clone()).or_default().push(id));
+            self.inventory.record(id, outage);
         }
         nodes.into_iter().for_each(|node| self.count(node, 1));
     }

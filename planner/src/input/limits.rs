@@ -4,6 +4,8 @@
 pub const FILE_BYTES: u64 = 1 << 30;
 /// Bytes in a TOML file, which unlike the other formats is parsed whole.
 pub const TOML_BYTES: usize = 64 << 20;
+/// Tokens in a TOML file, spaces aside. The parser takes up to a few hundred bytes for each.
+pub const TOML_TOKENS: usize = 10_000_000;
 /// Bytes that the YAML parser may read before it yields a value.
 pub const YAML_LOOKAHEAD_BYTES: usize = 4 << 20;
 /// Lists and tables inside one another.

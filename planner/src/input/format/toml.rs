@@ -2,6 +2,7 @@
 
 use toml::Spanned;
 use toml::de::DeValue;
+use toml_parser::lexer::TokenKind;
 
 use super::{Sink, is_request_list, nothing_beside_list, too_deep};
 use crate::input::error::{Fault, Place};
@@ -23,16 +24,25 @@ pub(super) fn each_request<'a>(text: &'a str, sink: Sink<'_, 'a>) -> Result<(), 
 }
 
 pub(in crate::input) fn parse(text: &str) -> Result<Node<'_>, Fault> {
-    if text.len() > limits::TOML_BYTES {
-        let problem =
-            format!("is larger than the limit of {} MiB for TOML", limits::TOML_BYTES >> 20);
-        return Err(Fault::new(Place::Unknown, problem));
-    }
+    check_size(text)?;
     let table = toml::de::DeTable::parse(text).map_err(|error| {
         let place = error.span().map_or(Place::Unknown, |span| Place::byte(span.start));
         Fault::new(place, format!("not valid TOML: {}", error.message()))
     })?;
     node(Spanned::new(table.span(), DeValue::Table(table.into_inner())), 0)
+}
+
+fn check_size(text: &str) -> Result<(), Fault> {
+    let tokens = toml_parser::Source::new(text).lex();
+    let mut tokens = tokens.filter(|token| token.kind() != TokenKind::Whitespace);
+    let limit = if text.len() > limits::TOML_BYTES {
+        format!("{} MiB", limits::TOML_BYTES >> 20)
+    } else if tokens.nth(limits::TOML_TOKENS).is_some() {
+        format!("{} keys, values, marks and line ends", limits::TOML_TOKENS)
+    } else {
+        return Ok(());
+    };
+    Err(Fault::new(Place::Unknown, format!("is larger than the limit of {limit} for TOML")))
 }
 
 fn node(value: Spanned<DeValue<'_>>, depth: usize) -> Result<Node<'_>, Fault> {

@@ -5,6 +5,12 @@ use resplan::input::{ClusterFile, RequestBody};
 use super::*;
 
 #[test]
+fn dense_toml_is_refused_before_it_is_parsed() {
+    let items = "1,".repeat(resplan::input::limits::TOML_TOKENS / 2);
+    assert!(refusal("a.toml", format!("a = [{items}]")).contains("limit of 10000000 keys"));
+}
+
+#[test]
 fn yaml_that_the_parser_would_hold_whole_is_refused() {
     let items = "abcdefgh, ".repeat(resplan::input::limits::YAML_LOOKAHEAD_BYTES / 9);
     let message = refusal("a.yaml", format!("- {{deadline: +1h, {STAGES}}}\n- [{items}]"));
