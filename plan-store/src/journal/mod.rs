@@ -121,6 +121,11 @@ pub struct Filter {
     pub visible_to: Option<(Name, Vec<Name>)>,
     /// The series that are still in the plan.
     pub recurring: bool,
+    /// Those that have a [`refusal`](ReservationRecord::refusal).
+    pub refused: bool,
+    /// With `during`: the series, and the one-offs whose [window](BookingRecord::window) overlaps
+    /// this.
+    pub promised: Option<Span>,
 }
 
 /// A reservation with its bookings, in the order of their occurrences.

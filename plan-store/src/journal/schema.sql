@@ -20,9 +20,12 @@ CREATE TABLE reservations (
     expanded TEXT,
     refusal TEXT
 ) STRICT;
-CREATE INDEX reservations_by_end ON reservations (ends);
+-- Indexes by end go by era, which is 2^30 ms or 12 days, and then by id. So a commit appends to a
+-- few of their pages, where an exact order would have it rewrite one for each row.
+CREATE INDEX reservations_by_era ON reservations (ends >> 30, id, ends);
 CREATE UNIQUE INDEX reservations_by_key ON reservations (owner, key) WHERE key IS NOT NULL;
 CREATE INDEX recurring_reservations ON reservations (id) WHERE expanded IS NOT NULL;
+CREATE INDEX refused_reservations ON reservations (id, submitted) WHERE refusal IS NOT NULL;
 
 CREATE TABLE bookings (
     reservation INTEGER NOT NULL,
@@ -37,7 +40,8 @@ CREATE TABLE bookings (
     ends INTEGER NOT NULL,
     PRIMARY KEY (reservation, occurrence)
 ) STRICT;
-CREATE INDEX bookings_by_end ON bookings (ends, starts);
+CREATE INDEX bookings_by_era
+    ON bookings (ends >> 30, reservation, ends, starts, window_starts, window_ends, occurrence);
 
 CREATE TABLE events (
     number INTEGER PRIMARY KEY,

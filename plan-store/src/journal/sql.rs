@@ -7,6 +7,8 @@ use serde::de::DeserializeOwned;
 use super::{BookingRecord, Error, EventRecord, Filter, ReservationRecord, Span, Write};
 use crate::Name;
 
+// A condition on `ends >> 30` adds nothing to the one beside it, but lets SQLite use its index.
+
 const ONE_OFF: i64 = -1;
 
 /// Turns a row into the write that would store it.
@@ -122,8 +124,8 @@ pub(super) fn apply<'a>(
             "DELETE FROM entries WHERE kind = $1 AND key = $2", &**kind, &**key,
         )),
         Write::Forget(before) => [
-            "DELETE FROM reservations WHERE ends < $1",
-            "DELETE FROM bookings WHERE ends < $1",
+            "DELETE FROM reservations WHERE ends < $1 AND ends >> 30 <= $1 >> 30",
+            "DELETE FROM bookings WHERE ends < $1 AND ends >> 30 <= $1 >> 30",
             "DELETE FROM events WHERE number < coalesce(
                  (SELECT number FROM events WHERE at >= $1 ORDER BY number LIMIT 1),
                  9223372036854775807)",
@@ -176,6 +178,15 @@ pub(super) fn select_reservations(filter: &Filter) -> Statement<'_> {
     }
     if filter.recurring {
         query.push(" AND expanded IS NOT NULL", []);
+    }
+    if filter.refused {
+        query.push(" AND refusal IS NOT NULL", []);
+    }
+    if let Some((Span(start, end), Span(since, _))) = filter.promised.zip(filter.during) {
+        let sql = " AND id IN (SELECT id FROM reservations WHERE expanded IS NOT NULL UNION
+            SELECT reservation FROM bookings WHERE ends >> 30 >= ?
+                AND (occurrence <> -1 OR (window_ends > ? AND window_starts < ?)))";
+        query.push(sql, [since >> 30, start, end].map(Value::from));
     }
     let limit = filter.limit.map_or(u64::MAX, |limit| limit as u64);
     query.push(&format!(" ORDER BY id {order} LIMIT ?"), [limit.into()]);

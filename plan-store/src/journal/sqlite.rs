@@ -44,7 +44,7 @@ impl SqliteJournal {
         let format = readable_format(&writer)?;
         writer.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -32768;",
+             PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -4096;",
         )?;
         if format == 0 {
             let transaction = writer.transaction()?;
@@ -166,7 +166,7 @@ impl Journal for SqliteJournal {
     fn bookings(&self, Span(start, end): Span) -> Result<Vec<BookingRecord>, Error> {
         // Fetching in the order of the file is several times faster than in that of the index.
         let sql = "SELECT * FROM bookings WHERE rowid IN
-                   (SELECT rowid FROM bookings WHERE ends > $1 AND starts < $2)";
+                   (SELECT rowid FROM bookings WHERE ends > $1 AND ends >> 30 >= $1 >> 30 AND starts < $2)";
         self.read(|database| select(database, &statement!(sql, start, end), sql::booking))
     }
 

@@ -20,7 +20,7 @@ trait Store: Default {
 macro_rules! suite {
     ($module:ident, $store:ty $(, #[$attribute:meta])?) => {
         suite!($module, $store, [$(#[$attribute])?]: records_come_back_equal, a_failed_commit_leaves_nothing,
-            readers_see_whole_commits, filters_select, history_is_forgotten,
+            readers_see_whole_commits, filters_select, refusals_and_windows_select, history_is_forgotten,
             a_copy_is_whole_and_overwrites_nothing, there_is_one_writer);
     };
     ($module:ident, $store:ty, $attributes:tt: $($test:ident),*) => {
@@ -218,6 +218,26 @@ fn filters_select(store: &impl Store) {
     assert_eq!(journal.bookings(Span(20, 30)).unwrap(), [booking(2, None)]);
     assert_eq!(journal.events(2, None, 2).unwrap(), [event(3), event(4)]);
     assert_eq!(journal.events(1, Some(1), 9).unwrap(), [event(3), event(5)]);
+}
+
+/// Over several of the eras that SQLite's indexes go by.
+fn refusals_and_windows_select(store: &impl Store) {
+    const MONTH: i64 = 30 * 86_400_000;
+    let journal = store.open().unwrap();
+    for id in 1..=4 {
+        let window = Span(id as i64 * MONTH, (id as i64 + 1) * MONTH);
+        let refusal = (id == 2).then(|| "no".to_owned());
+        let record = ReservationRecord { span: window, refusal, ..reservation(id) };
+        let occurrence = (id == 4).then_some(window.0);
+        let booking = BookingRecord { window, blocks: Vec::new(), ..booking(id, occurrence) };
+        journal.commit(&[Write::Reservation(record), Write::Booking(booking)]).unwrap();
+    }
+    assert_eq!(ids(&journal, Filter { refused: true, ..Filter::default() }), [2]);
+    let (during, promised) = (Some(Span(0, i64::MAX)), Some(Span(2 * MONTH, 3 * MONTH)));
+    assert_eq!(ids(&journal, Filter { during, promised, ..Filter::default() }), [2, 4]);
+    assert_eq!(journal.bookings(Span(3 * MONTH - 1, 3 * MONTH + 1)).unwrap().len(), 2);
+    journal.commit(&[Write::Forget(3 * MONTH + 1)]).unwrap();
+    assert_eq!(ids(&journal, Filter::default()), [3, 4]);
 }
 
 fn history_is_forgotten(store: &impl Store) {

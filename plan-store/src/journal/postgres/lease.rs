@@ -10,8 +10,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::connection::{Pool, for_up_to};
 use super::{Database, PostgresJournal};
-use crate::journal::Error;
-use crate::journal::sql::statement;
+use crate::journal::sql::{self, Statement, statement};
+use crate::journal::{Error, Write};
 
 /// Renewals in the length of a lease.
 const RENEWALS: u32 = 6;
@@ -65,6 +65,23 @@ impl Candidate {
         let (pool, patience) = (Arc::new(Pool::new(database)), &for_up_to(START_TIME));
         pool.with(patience, |connection| connection.provide_journal(patience))?;
         Ok(Self { pool, address: address.to_owned(), length })
+    }
+
+    /// Whether the journal has that entry.
+    pub fn has_entry(&self, kind: &str, key: &str) -> Result<bool, Error> {
+        Ok(!self.run(sql::select_entries(kind, Some(key)))?.is_empty())
+    }
+
+    /// Leaves an empty entry for the leader to find. It passes no fence, so `kind` must be one
+    /// that no leader keeps in memory.
+    pub fn leave_entry(&self, kind: &str, key: &str) -> Result<(), Error> {
+        let entry = Write::Entry { kind: kind.into(), key: key.into(), value: Some(String::new()) };
+        sql::apply(&entry, |statement| self.run(statement).map(drop))
+    }
+
+    fn run(&self, statement: Statement) -> Result<Vec<tokio_postgres::Row>, Error> {
+        let patience = &for_up_to(self.length);
+        self.pool.with(patience, |connection| connection.rows(statement, patience))
     }
 
     /// Takes the lead if nobody has it.

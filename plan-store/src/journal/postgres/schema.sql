@@ -43,6 +43,7 @@ CREATE TABLE reservations (
 CREATE INDEX reservations_by_end ON reservations (ends);
 CREATE UNIQUE INDEX reservations_by_key ON reservations (owner, key) WHERE key IS NOT NULL;
 CREATE INDEX recurring_reservations ON reservations (id) WHERE expanded IS NOT NULL;
+CREATE INDEX refused_reservations ON reservations (id, submitted) WHERE refusal IS NOT NULL;
 
 CREATE TABLE bookings (
     reservation BIGINT NOT NULL,
