@@ -68,7 +68,7 @@ impl Job {
                 .predecessors(later)
                 .for_each(|before| stages[before].tail = stages[before].tail.max(needed));
         }
-        let open = ask.window.intersection(Interval::since(layout.settings().step.ceil(now)));
+        let open = layout.settings().step.within(ask.window.intersection(Interval::since(now)));
         Self { ask, open, started, stages, first_alternative: 0, breadth: usize::MAX }
     }
 

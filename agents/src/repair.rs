@@ -143,7 +143,8 @@ impl Hit {
 }
 
 /// The hits that cannot stay where they are, each with whether its running blocks can.
-/// Running work has first call, since it cannot move. Limits play no part: they never evict.
+/// Running work has first call, since it cannot move. Of limits, only those count that the
+/// scheduler cannot exceed.
 fn displaced<'h>(plan: &InMemoryPlan, hits: &'h [Hit], range: Interval) -> Vec<(&'h Hit, bool)> {
     let mut draft = Draft::new(plan, View { bookings: true, policy: false });
     for hit in hits {

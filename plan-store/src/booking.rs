@@ -79,6 +79,13 @@ pub enum Standing {
     Missed,
 }
 
+impl Standing {
+    /// Whether it has no place although its owner wants one.
+    pub fn is_lost(self) -> bool {
+        matches!(self, Self::Evicted | Self::Missed)
+    }
+}
+
 /// The placement of a one-off, or of one occurrence of a series.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Booking {

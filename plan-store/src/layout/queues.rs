@@ -13,7 +13,8 @@ use crate::{
 const AVERAGE_PARTS: i64 = 10_000;
 const LONGEST_USER_WINDOW: Duration = Duration::days(366);
 
-/// One limit of the sharing policy. Limits bind at admission, and never evict.
+/// One limit of the sharing policy. Limits bind at admission. None evicts but a share that the
+/// scheduler enforces as a percentage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Limit {
     /// A queue's share of a partition, where that is less than all of it or counts percentages.

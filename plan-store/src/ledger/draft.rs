@@ -11,7 +11,8 @@ use crate::{Block, InMemoryPlan, Interval, Limit, Name, PoolId, Request, Time};
 pub struct View {
     /// What is already booked.
     pub bookings: bool,
-    /// Queue shares and user limits.
+    /// Queue shares and user limits. A [shortfall](Draft::shortfall) of a share that the scheduler
+    /// cannot exceed is seen either way.
     pub policy: bool,
 }
 
@@ -106,8 +107,7 @@ impl<'a> Draft<'a> {
     pub fn shortfall(&self, request: &Request, blocks: &[Block]) -> Option<(Account, Interval)> {
         let (layout, mut found) = (self.plan.layout(), None);
         each_charge(layout, request, blocks, |block, account, weights| {
-            let counts =
-                found.is_none() && (self.view.policy || matches!(account, Account::Pool(_)));
+            let counts = found.is_none() && (self.view.policy || account.is_hard(layout));
             let Some(free) = counts.then(|| self.free(account, &request.user)).flatten() else {
                 return;
             };

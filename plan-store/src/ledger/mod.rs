@@ -27,6 +27,15 @@ impl Account {
         }
     }
 
+    /// Whether the scheduler cannot give out more than it has. Under percentages that holds of a
+    /// queue's share too, which shrinks with its partition whatever was booked.
+    pub(crate) fn is_hard(self, layout: &Layout) -> bool {
+        match self {
+            Self::Pool(_) => true,
+            Self::Limit(limit) => matches!(limit, Limit::Share(..)) && layout.counts_percentages(),
+        }
+    }
+
     /// Whose series of this account a booking of `user` goes on.
     pub fn holder(self, user: &str) -> &str {
         match self {

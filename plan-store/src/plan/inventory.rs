@@ -72,6 +72,7 @@ impl InMemoryPlan {
             ledger: Ledger::default(),
             sizes: imbl::OrdSet::new(),
             bookings: OrdMap::new(),
+            lost: imbl::OrdSet::new(),
             series: OrdMap::new(),
             indexes: Arc::default(),
         };

@@ -34,6 +34,8 @@ pub struct InMemoryPlan {
     /// The container sizes that every pool has the derived dimensions for.
     sizes: imbl::OrdSet<Resources>,
     bookings: OrdMap<BookingId, Arc<Booking>>,
+    /// The bookings that are evicted or missed. Most have no blocks, and so are in no index.
+    lost: imbl::OrdSet<BookingId>,
     series: OrdMap<ReservationId, Arc<Recurring>>,
     /// By pool.
     indexes: Arc<Vec<StayIndex>>,
@@ -110,6 +112,11 @@ impl InMemoryPlan {
             Some(booking) => self.bookings.insert(id, Arc::clone(booking)),
             None => self.bookings.remove(&id),
         };
+        match [old.as_ref(), new].map(|it| it.is_some_and(|it| it.standing.is_lost())) {
+            [false, true] => _ = self.lost.insert(id),
+            [true, false] => _ = self.lost.remove(&id),
+            _ => {}
+        }
         let indexes = Arc::make_mut(&mut self.indexes);
         for stay in old.iter().flat_map(|old| Stay::each(old.blocks())) {
             indexes[stay.pool.index()].remove(stay, id);

@@ -6,11 +6,11 @@
 use std::sync::Arc;
 
 use super::InMemoryPlan;
-use crate::ledger::PoolBook;
+use crate::ledger::{Account, PoolBook};
 use crate::series::{Series, SeriesSum};
 use crate::{
-    Booking, BookingId, Interval, LabelExpression, Name, PoolId, Recurring, Request, ReservationId,
-    Time,
+    Booking, BookingId, Interval, LabelExpression, Limit, Name, PoolId, Recurring, Request,
+    ReservationId, Time,
 };
 
 /// Amounts of named resources over a range of time.
@@ -48,6 +48,11 @@ impl InMemoryPlan {
     /// Every booking, by name.
     pub fn bookings(&self) -> impl ExactSizeIterator<Item = &Arc<Booking>> {
         self.bookings.values()
+    }
+
+    /// The bookings that have lost their place or never found one, by name.
+    pub fn lost_bookings(&self) -> impl Iterator<Item = &Arc<Booking>> {
+        self.lost.iter().filter_map(|id| self.bookings.get(id))
     }
 
     /// The series of that name.
@@ -176,13 +181,18 @@ impl InMemoryPlan {
         Timeline { resources: layout.resources().to_vec(), range, series: sum.build() }
     }
 
-    /// Where and when, from `from` on, more is booked than the nodes hold; earliest first.
+    /// Where and when, from `from` on, more is booked than the scheduler can give; earliest first.
     pub fn shortages(&self, from: Time) -> Vec<(Interval, PoolId)> {
-        let mut shortages = Vec::new();
-        for (pool, book) in self.layout.pools().iter().zip(&*self.ledger.pools) {
-            let short = book
-                .free
-                .runs(Interval::since(from))
+        let (layout, mut shortages) = (&*self.layout, Vec::new());
+        for pool in layout.pools() {
+            let partition = &layout.partitions()[pool.partition.index()];
+            let queues = layout.queues().iter().take_while(|_| layout.counts_percentages());
+            let shares = queues.filter_map(|queue| layout.queue_id(&queue.name));
+            let shares = shares.map(|queue| Account::Limit(Limit::Share(queue, partition.id)));
+            let short = shares
+                .chain([Account::Pool(pool.id)])
+                .filter_map(|account| self.ledger.free(account, ""))
+                .flat_map(|free| free.runs(Interval::since(from)))
                 .filter(|(_, row)| row.iter().any(|&free| free < 0));
             shortages.extend(
                 Interval::union(short.map(|(span, _)| span))

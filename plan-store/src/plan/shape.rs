@@ -76,8 +76,13 @@ pub(super) fn check_shape(booking: &Booking, old: Option<&Booking>, layout: &Lay
                 "a stage spans partitions",
             )?;
             require(booking.window.covers(block.span), "a block lies outside the window")?;
-            require(step.floor(block.span.start) == block.span.start, "a block is off the step")?;
-            require(block.span.length() == stage.duration, "a block has the wrong duration")?;
+            let is_on_step = step.floor(block.span.start) == block.span.start;
+            if !(is_on_step && block.span.length() == stage.duration)
+                && !old.is_some_and(|old| continues(block, stage, old))
+            {
+                require(is_on_step, "a block is off the step")?;
+                return Err("a block has the wrong duration");
+            }
         }
         spans[blocks[0].stage] = Some(check_waves(blocks, stage, request.interpreter)?);
     }
@@ -98,6 +103,15 @@ pub(super) fn check_shape(booking: &Booking, old: Option<&Booking>, layout: &Lay
         }
     }
     Ok(())
+}
+
+/// Whether `block` is one of `old`'s, lengthened as much as its stage was. It was booked on the
+/// step of its day, which may since have changed.
+fn continues(block: &Block, stage: &Stage, old: &Booking) -> bool {
+    let Some(was) = old.request.stages.get(block.stage) else { return false };
+    let end = block.span.end + was.duration - stage.duration;
+    let before = Block { span: Interval::new(block.span.start, end), ..*block };
+    old.blocks().binary_search(&before).is_ok()
 }
 
 /// Checks the blocks of one stage, and returns the time that they span.

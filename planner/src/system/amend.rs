@@ -30,7 +30,9 @@ impl ReservationSystem {
         }
         if let Some(old) = self.plan.booking(BookingId::once(id)).cloned() {
             check_amendable(&old, now)?;
-            let ask = self.ask_once(id, Arc::clone(&request), now);
+            let mut ask = self.ask_once(id, Arc::clone(&request), now);
+            // Its place may lie on an earlier step.
+            ask.window = old.span().map_or(ask.window, |span| span.hull(ask.window));
             if self.atomically(|system| system.rebook(&ask, old.blocks(), now))?.is_ok() {
                 return Ok(Decision { id, rejection: None });
             }
@@ -53,7 +55,7 @@ impl ReservationSystem {
             self.plan.bookings_of(id).filter_map(|booking| self.giving_up(booking, now)).collect();
         change.extend(self.plan.series(id).map(|_| Edit::Unrecur(id)));
         if change.is_empty() {
-            return Err(Error::TooLate(format!("reservation {id} is over")));
+            return Err(self.too_late(id));
         }
         self.commit(change, now)?;
         self.log.events.push(Event::Cancelled(id));
@@ -104,15 +106,13 @@ impl ReservationSystem {
     ) -> Result<Decision, Error> {
         self.plan.request(id).ok_or(Error::Unknown(id))?;
         if extra == Duration::ZERO {
-            return Err(Invalid::new("must be more than nothing").inside("duration").into());
+            return Err(Invalid::new("must be more than nothing").inside("by").into());
         }
         let live = self.plan.bookings_of(id).filter(|booking| {
             booking.standing == Standing::Held && check_amendable(booking, now).is_ok()
         });
-        let old = live
-            .min_by_key(|booking| booking.span())
-            .cloned()
-            .ok_or_else(|| Error::TooLate(format!("reservation {id} is over")))?;
+        let old =
+            live.min_by_key(|booking| booking.span()).cloned().ok_or_else(|| self.too_late(id))?;
         let (extra, end) = (
             self.plan.layout().settings().step.round_up(extra),
             old.span().map_or(now, |span| span.end),
@@ -179,6 +179,14 @@ impl ReservationSystem {
         Ok(verdict)
     }
 
+    /// Why a reservation has nothing left to change.
+    fn too_late(&self, id: ReservationId) -> Error {
+        match (self.plan.series(id), self.plan.bookings_of(id).next_back()) {
+            (None, Some(last)) => ended(last),
+            _ => Error::TooLate(format!("reservation {id} has no occurrence booked ahead")),
+        }
+    }
+
     fn has_started(&self, id: ReservationId, now: Time) -> bool {
         self.plan.bookings_of(id).any(|booking| booking.starts_before(now))
     }
@@ -188,11 +196,16 @@ impl ReservationSystem {
 fn check_amendable(booking: &Booking, now: Time) -> Result<(), Error> {
     let is_live =
         booking.span().is_none_or(|span| booking.standing == Standing::Held && span.end > now);
-    if is_live {
-        Ok(())
-    } else {
-        Err(Error::TooLate(format!("reservation {} is over", booking.id.reservation)))
-    }
+    if is_live { Ok(()) } else { Err(ended(booking)) }
+}
+
+fn ended(booking: &Booking) -> Error {
+    let fate = match booking.standing {
+        Standing::Held => "is over",
+        Standing::Cancelled => "was cancelled",
+        Standing::Evicted | Standing::Missed => "was evicted",
+    };
+    Error::TooLate(format!("reservation {} {fate}", booking.id.reservation))
 }
 
 /// Checks that `new` asks for the very containers that have started.

@@ -13,7 +13,7 @@ fn running_work_is_extended_or_cancelled_but_not_rewritten() {
          update A 10:00..12:00 2x2h => error: * has started
          extend A 1h => 10:00..13:00
          cancel A => 10:00..11:00 Cancelled
-         cancel A => error: * is over
+         cancel A => error: * was cancelled
          submit B 11:00..12:00 4x1h",
     );
 }

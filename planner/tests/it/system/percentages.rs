@@ -51,6 +51,32 @@ fn an_outage_leaves_less_to_share() {
 }
 
 #[test]
+fn a_share_that_shrinks_is_repaired_though_the_nodes_have_room() {
+    let script = |answer| {
+        format!(
+            "submit high 10:00..11:00 1x1h priority=1
+             submit low 10:00..11:00 1x1h
+             submit loose 12:00..14:00 2x1h
+             outage n1-1 10:00..13:00 => {answer}"
+        )
+    };
+    let half = "\n[queues.default]\ncapacity = 50";
+    check(&(nodes("4") + half), &(script("") + "\nshow low => 10:00..11:00 (1 on"));
+    let repaired = "\nshow high => 10:00..11:00 (1 on\nshow loose => 13:00";
+    check(&(yarn("4") + half), &(script("*low evicted") + repaired));
+}
+
+#[test]
+fn dominant_shares_that_no_longer_fit_are_repaired() {
+    check(
+        &yarn("2::disk=8,slot=8"),
+        "submit high 10:00..11:00 1x1h:disk=6,slot=1 priority=1
+         submit low 10:00..11:00 1x1h:disk=1,slot=6
+         outage n1-1 10:00..11:00 => low evicted.",
+    );
+}
+
+#[test]
 fn a_stage_stays_in_one_partition() {
     check(&nodes("1:a 1:b"), "submit A 10:00..11:00 2x1h");
     check(&yarn("1:a 1:b"), "submit A 10:00..11:00 2x1h => never-fits");
