@@ -1,6 +1,7 @@
 //! Who may use what at one instant.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use resplan_store::{
     Booking, Duration, InMemoryPlan, Interval, LabelExpression, Layout, Name, Partition,
@@ -31,7 +32,7 @@ pub struct Entitlement {
     /// Its owner.
     pub user: Name,
     /// Its blocks that are under way or in sight.
-    pub grants: Vec<Grant>,
+    pub grants: Arc<[Grant]>,
 }
 
 /// One block of a reservation.
@@ -86,15 +87,17 @@ impl Entitlements {
         let foresight = foresight.max(lead);
         let sight = Interval::new(now, Interval::at(now + foresight).end);
 
-        let mut reservations = BTreeMap::new();
-        for booking in plan.overlapping(&all, sight) {
-            let Some(queue) = layout.queue_id(booking.request.queue_name()) else { continue };
-            let new = || Entitlement { queue, user: booking.request.user.clone(), grants: vec![] };
-            let entitlement = reservations.entry(booking.id.reservation).or_insert_with(new);
-            entitlement.grants.extend(grants(booking, sight, layout));
-        }
+        let bookings = plan.overlapping(&all, sight);
+        let by_reservation = bookings.chunk_by(|a, b| a.id.reservation == b.id.reservation);
+        let entitlement = |bookings: &[&Arc<Booking>]| {
+            let Booking { id, request, .. } = &***bookings.first()?;
+            let (queue, user) = (layout.queue_id(request.queue_name())?, request.user.clone());
+            let grants = bookings.iter().flat_map(|booking| grants(booking, sight, layout));
+            Some((id.reservation, Entitlement { queue, user, grants: grants.collect() }))
+        };
+        let reservations: BTreeMap<_, _> = by_reservation.filter_map(entitlement).collect();
 
-        let spans = reservations.values().flat_map(|held| &held.grants).map(|grant| grant.span);
+        let spans = reservations.values().flat_map(|held| &*held.grants).map(|grant| grant.span);
         let edges = spans.flat_map(|span| [span.start - lead, span.start, span.end]);
         let in_sight = plan.next_start(&all, now + foresight).map(|start| start - foresight);
         let outages = layout.pools().iter().filter_map(|pool| {
@@ -108,14 +111,19 @@ impl Entitlements {
 
 fn grants(booking: &Booking, sight: Interval, layout: &Layout) -> impl Iterator<Item = Grant> {
     let blocks = booking.blocks().iter().filter(move |block| block.span.overlaps(sight));
-    blocks.filter_map(|block| {
+    // Blocks come stage by stage, and a stage can have many.
+    let mut known = None;
+    blocks.filter_map(move |block| {
+        let resources = &booking.request.stages.get(block.stage)?.resources;
+        known.take_if(|(stage, _)| *stage != block.stage);
+        let (_, size) = known.get_or_insert_with(|| (block.stage, Amounts::of(resources, layout)));
         Some(Grant {
             stage: block.stage,
             span: block.span,
             pool: block.pool,
             partition: layout.pools().get(block.pool.index())?.partition,
             containers: block.containers,
-            size: Amounts::of(&booking.request.stages.get(block.stage)?.resources, layout),
+            size: size.clone(),
         })
     })
 }

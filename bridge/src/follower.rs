@@ -100,7 +100,7 @@ fn converge<S: Scheduler>(
             break;
         }
         if !may_write() {
-            return Err(SchedulerError("this server no longer leads".into()));
+            return Err(SchedulerError::deposed());
         }
         scheduler.apply(&actions)?;
         reported = scheduler.report(plan, now)?;
@@ -130,8 +130,11 @@ pub fn difference<R: Room>(
     now: Time,
 ) -> Vec<Action<R>> {
     let (mut actions, mut growth, none) = (Vec::new(), Vec::new(), R::default());
+    let (mut wanted, mut missing) = (wanted.iter().peekable(), Vec::new());
     for (leaf, has) in reported {
-        let wants = wanted.get(leaf).or_else(|| leaf.has_future(plan, now).then_some(&none));
+        missing.extend(std::iter::from_fn(|| wanted.next_if(|(other, _)| *other < leaf)));
+        let wants = wanted.next_if(|(other, _)| *other == leaf).map(|(_, room)| room);
+        let wants = wants.or_else(|| leaf.has_future(plan, now).then_some(&none));
         let room = wants.unwrap_or(&none);
         let common = (has.room != *room).then(|| has.room.common(room));
         if let Some(common) = common.as_ref().filter(|&common| *common != has.room) {
@@ -152,7 +155,7 @@ pub fn difference<R: Room>(
             actions.push(Action::Remove(leaf.clone()));
         }
     }
-    let missing = wanted.iter().filter(|(leaf, _)| !reported.contains_key(leaf));
+    let missing = missing.into_iter().chain(wanted);
     growth.extend(missing.map(|(leaf, room)| Action::Grow(leaf.clone(), room.clone())));
     actions.append(&mut growth);
     actions

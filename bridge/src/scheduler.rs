@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use resplan_store::{Duration, InMemoryPlan, Layout, Name, OnExpiry, ReservationId, Time};
+use resplan_store::{
+    Booking, BookingId, Duration, InMemoryPlan, Layout, Name, OnExpiry, Recurring, Request,
+    ReservationId, Time,
+};
 
 use crate::Entitlements;
 
@@ -62,16 +65,15 @@ impl Leaf {
     /// Whether `plan` has anything for it from `now` on. If not, it has expired.
     pub fn has_future(&self, plan: &InMemoryPlan, now: Time) -> bool {
         let Some(id) = self.reservation else { return true };
-        let Some(request) = plan.request(id).filter(|it| it.queue_name() == self.queue) else {
-            return false;
+        let lasts = |booking: &Booking| booking.blocks().iter().any(|block| block.span.end > now);
+        let is_own = |request: &Request| request.queue_name() == self.queue;
+        let Some(Recurring { request, .. }) = plan.series(id).map(|series| &**series) else {
+            let booking = plan.booking(BookingId::once(id));
+            return booking.is_some_and(|booking| is_own(&booking.request) && lasts(booking));
         };
-        let recurs = || {
-            let last =
-                plan.series(id).and(request.schedule()).map(|schedule| schedule.last_start());
-            last.is_some_and(|last| last.is_none_or(|start| start > now))
-        };
-        let mut blocks = plan.bookings_of(id).rev().flat_map(|booking| booking.blocks());
-        recurs() || blocks.any(|block| block.span.end > now)
+        let last = request.schedule().map(|schedule| schedule.last_start());
+        let recurs = last.is_some_and(|last| last.is_none_or(|start| start > now));
+        is_own(request) && (recurs || plan.bookings_of(id).rev().any(|booking| lasts(booking)))
     }
 }
 
@@ -127,3 +129,9 @@ impl<R> Action<R> {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct SchedulerError(pub String);
+
+impl SchedulerError {
+    pub(crate) fn deposed() -> Self {
+        Self("this server no longer leads".into())
+    }
+}

@@ -147,3 +147,14 @@ fn the_example_follows_a_booking_that_is_made_while_it_waits() {
     .unwrap();
     assert_eq!(cores, 3);
 }
+
+#[test]
+fn a_user_at_the_limit_of_applications_holds_up_nobody_else() {
+    let server = Server::start(CLUSTER);
+    let (ana, eve) = (server.enrol("ana", "user"), server.enrol("eve", "user"));
+    let hers: Vec<_> = (0..1_000).map(|_| submit(&eve, json!({}))).collect();
+    eve.post("/v1/applications", json!({})).is(409);
+    submit(&ana, json!({}));
+    eve.delete(&hers[0]).is(200);
+    submit(&eve, json!({}));
+}

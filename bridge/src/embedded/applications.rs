@@ -66,6 +66,7 @@ impl Embedded {
         self.last_application += 1;
         let id = ApplicationId(self.last_application);
         state.applications.insert(id);
+        self.submitted.entry(submission.user.clone()).or_default().insert(id);
         let (asks, allocations) = (BTreeSet::new(), BTreeSet::new());
         let (is_killed, preempted, lost) = (false, 0, 0);
         let application =
@@ -105,6 +106,7 @@ impl Embedded {
         application.asks.into_iter().for_each(|ask| self.withdraw(ask));
         application.allocations.into_iter().for_each(|it| _ = self.release(it, u32::MAX));
         self.leaves.entry(application.leaf).and_modify(|it| _ = it.applications.remove(&id));
+        self.submitted.entry(application.submission.user).and_modify(|it| _ = it.remove(&id));
         self.applications.remove(&id);
     }
 

@@ -80,7 +80,7 @@ impl Scheduler for Embedded {
         });
         let reservations = entitlements.reservations.iter().map(|(id, held)| {
             let leaf = Leaf { reservation: Some(*id), queue: name(held.queue) };
-            (leaf, Guarantee { grants: held.grants.as_slice().into(), ..Guarantee::default() })
+            (leaf, Guarantee { grants: Arc::clone(&held.grants), ..Guarantee::default() })
         });
         defaults.chain(reservations).collect()
     }

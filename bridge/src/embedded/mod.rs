@@ -14,7 +14,7 @@ mod seating;
 mod sources;
 mod types;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use resplan_store::{InMemoryPlan, Interval, Layout, Name, PoolId, QueueId, Time};
@@ -45,6 +45,8 @@ pub struct Embedded {
     leaves: BTreeMap<Leaf, leaves::LeafState>,
     tickets: FxHashMap<TicketId, seating::Ticket>,
     applications: BTreeMap<ApplicationId, Application>,
+    /// By user.
+    submitted: FxHashMap<Name, BTreeSet<ApplicationId>>,
     /// Oldest first.
     pending: BTreeMap<AskId, applications::Pending>,
     allocations: FxHashMap<AllocationId, Allocation>,
@@ -81,6 +83,7 @@ impl Embedded {
             leaves: BTreeMap::new(),
             tickets: FxHashMap::default(),
             applications: BTreeMap::new(),
+            submitted: FxHashMap::default(),
             pending: BTreeMap::new(),
             allocations: FxHashMap::default(),
             routes: FxHashMap::default(),
@@ -119,9 +122,9 @@ impl Embedded {
         self.applications.range(first..).map(|(id, application)| (*id, application))
     }
 
-    /// How many applications there are.
-    pub fn application_count(&self) -> usize {
-        self.applications.len()
+    /// The applications of `user`, oldest first.
+    pub fn applications_of(&self, user: &str) -> impl Iterator<Item = &Application> {
+        self.submitted.get(user).into_iter().flatten().filter_map(|id| self.applications.get(id))
     }
 
     /// The allocation of that name, while any of it runs.

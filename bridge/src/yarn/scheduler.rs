@@ -33,6 +33,7 @@ pub struct Yarn {
     leaves: Leaves,
     read_at: Option<Instant>,
     dry_run: Option<Box<dyn Write + Send>>,
+    may_write: Box<dyn Fn() -> bool + Send>,
 }
 
 impl Yarn {
@@ -45,6 +46,7 @@ impl Yarn {
             leaves: Leaves::new(),
             read_at: None,
             dry_run: None,
+            may_write: Box::new(|| true),
         })
     }
 
@@ -52,6 +54,13 @@ impl Yarn {
     #[must_use]
     pub fn dry_run(self, output: impl Write + Send + 'static) -> Self {
         Self { dry_run: Some(Box::new(output)), ..self }
+    }
+
+    /// Has it ask `may_write` right before each call that changes something. One
+    /// [`apply`](Scheduler::apply) can be thousands of them, and YARN cannot check who leads.
+    #[must_use]
+    pub fn fenced(self, may_write: impl Fn() -> bool + Send + 'static) -> Self {
+        Self { may_write: Box::new(may_write), ..self }
     }
 
     /// The plan queues that were fit for use at the last report. The others are left alone.
@@ -120,12 +129,17 @@ impl Yarn {
                 }
             };
             let path = format!("apps/{}/{part}", application.at("id").text());
+            self.require_lead()?;
             // One application that cannot leave must not hold up every other reservation.
             if let Err(error) = self.send(&self.manager.put(&path, to_xml(root, &body))) {
                 tracing::warn!(%error, "an application stays in the queue of a past reservation");
             }
         }
         Ok(())
+    }
+
+    fn require_lead(&self) -> Result<(), SchedulerError> {
+        (self.may_write)().then_some(()).ok_or_else(SchedulerError::deposed)
     }
 
     fn send(&mut self, call: &Call) -> Result<(), SchedulerError> {
@@ -214,7 +228,9 @@ impl Scheduler for Yarn {
         }
         self.read_at = None;
         if !mutation.is_empty() {
-            self.send(&mutation.call(&self.manager))?;
+            let call = mutation.call(&self.manager);
+            self.require_lead()?;
+            self.send(&call)?;
         }
         if !leaving.is_empty() {
             self.vacate(&leaving)?;

@@ -1,8 +1,14 @@
 //! Reading YARN's files and bodies. The tests against a real Hadoop are in tests/yarn.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use resplan_bridge::yarn::wire::{Wire, from_xml, to_xml};
-use resplan_bridge::yarn::{Imported, import};
-use resplan_store::{Invalid, LabelSet};
+use resplan_bridge::yarn::{Config, Imported, Yarn, import};
+use resplan_bridge::{Action, Leaf, Scheduler};
+use resplan_store::{Invalid, LabelSet, OnExpiry, ReservationId};
 use serde_json::json;
 
 /// Imports lines of `key=value`.
@@ -97,5 +103,35 @@ fn every_dialect_reads_alike() {
         let items = root.at("item").items().map(|it| (it.at("size").parse(), it.at("on").parse()));
         assert_eq!(Vec::from_iter(items), [(Some(2), Some(true))], "{body}");
         assert_eq!(root.at("none").items().count(), 0);
+    }
+}
+
+#[test]
+fn a_server_that_loses_the_lead_sends_no_further_call() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = Config {
+        resource_managers: vec![format!("http://{}", listener.local_addr().unwrap())],
+        user: "resplan".into(),
+        ca_file: None,
+        plan_queues: [("q".into(), "root.booked".parse().unwrap())].into(),
+    };
+    let kills = Arc::new(AtomicUsize::new(0));
+    let counted = Arc::clone(&kills);
+    std::thread::spawn(move || {
+        let app = |id| json!({"id": id, "queue": "root.booked.reservation-1"});
+        let body = json!({"apps": {"app": [app("a"), app("b"), app("c")]}}).to_string();
+        for mut call in listener.incoming().flatten() {
+            let line = BufReader::new(&call).lines().next().unwrap().unwrap();
+            counted.fetch_add(line.starts_with("PUT").into(), Ordering::SeqCst);
+            write!(call, "HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).ok();
+            std::io::copy(&mut call, &mut std::io::sink()).ok();
+        }
+    });
+    let seen = Arc::clone(&kills);
+    let mut yarn = Yarn::new(&config).unwrap().fenced(move || seen.load(Ordering::SeqCst) == 0);
+    let leaf = Leaf { reservation: Some(ReservationId(1)), queue: "q".into() };
+    for action in [Action::Vacate(leaf.clone(), OnExpiry::Kill), Action::Close(leaf)] {
+        assert_eq!(yarn.apply(&[action]).unwrap_err().0, "this server no longer leads");
+        assert_eq!(kills.load(Ordering::SeqCst), 1);
     }
 }

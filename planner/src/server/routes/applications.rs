@@ -23,8 +23,9 @@ use crate::server::engine::only_queue;
 use crate::server::extract::{self, Body, Path, Query};
 use crate::server::{ApiError, Caller, Service, view};
 
-const MOST_APPLICATIONS: usize = 100_000;
-const MOST_WAITING_ASKS: usize = 1_000;
+/// For each user. No limit is shared, so none can use up another's.
+const MOST_APPLICATIONS: usize = 1_000;
+const MOST_WAITING_ASKS: usize = 10_000;
 const PAGE: usize = 100;
 
 type Answer = Result<Json<api::Application>, ApiError>;
@@ -50,8 +51,9 @@ async fn submit_application(
     let new: NewApplication = body.json()?;
     let application = with_scheduler(&service, move |scheduler, plan, now| {
         let submission = submission(new, &caller, plan, now)?;
-        if scheduler.application_count() >= MOST_APPLICATIONS {
-            let problem = format!("there are {MOST_APPLICATIONS} applications, which is the limit");
+        if scheduler.applications_of(caller.user()).count() >= MOST_APPLICATIONS {
+            let problem =
+                format!("you have {MOST_APPLICATIONS} applications, which is the limit: end some");
             return Err(ApiError::conflict(problem));
         }
         let id = scheduler.submit(submission)?;
@@ -165,9 +167,11 @@ async fn ask(
     let resources = extract::resources(resources.iter().map(|(name, it)| (name.as_str(), it)))?;
     let (gang, place) = (gang.unwrap_or(containers), place(labels, node)?);
     change(&service, caller, id, move |scheduler, id| {
-        let waiting = scheduler.application(id).map_or(0, |it| scheduler.waiting(it).count());
-        if waiting >= MOST_WAITING_ASKS {
-            let problem = format!("it has {MOST_WAITING_ASKS} asks waiting, which is the limit");
+        let owner = scheduler.application(id).map_or("", |it| &it.submission.user);
+        let waiting = scheduler.applications_of(owner).flat_map(|it| scheduler.waiting(it));
+        if waiting.count() >= MOST_WAITING_ASKS {
+            let problem =
+                format!("{owner} has {MOST_WAITING_ASKS} asks waiting, which is the limit");
             return Err(ApiError::conflict(problem));
         }
         scheduler.ask(id, &Ask { containers, gang, resources, place, stage })?;
