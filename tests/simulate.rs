@@ -107,3 +107,15 @@ fn nothing_to_run_and_bad_loads_are_said_plainly() {
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("from 0 to 100"));
 }
+
+#[test]
+fn a_gap_fails_only_a_job_that_forbids_it() {
+    // Unreserved, the second job takes the idle nodes, and the first one's wide stage has to wait.
+    let met_under = |interpreter: &str| {
+        let mut first = job(60, 300, &[stage(1, 30), stage(4, 30)]);
+        first["interpreter"] = interpreter.into();
+        met(&simulate(FOUR_NODES, &[first, job(70, 300, &[stage(2, 60)])], ""))
+    };
+    assert_eq!(met_under("order"), [100.0, 100.0]);
+    assert_eq!(met_under("order-no-gap"), [100.0, 50.0]);
+}

@@ -23,6 +23,8 @@ pub(super) struct Job {
     pub stages: Vec<Progress>,
     /// Whether all its containers ran their whole time inside the window.
     pub is_met: bool,
+    /// Whether it has stood idle half done, although it is `order-no-gap`.
+    pub has_forbidden_gap: bool,
 }
 
 /// How many containers of a stage are in each state.
@@ -53,6 +55,7 @@ impl Job {
             application: None,
             stages: vec![],
             is_met: false,
+            has_forbidden_gap: false,
         }
     }
 
@@ -123,6 +126,13 @@ impl Job {
             Some((index, Ask { containers, gang, resources, place, stage: None }))
         };
         self.request.stages.iter().zip(&self.stages).enumerate().filter_map(ask).collect()
+    }
+
+    /// Call it once all that can start at an instant has.
+    pub fn note_gap(&mut self) {
+        self.has_forbidden_gap |= self.request.interpreter == Interpreter::OrderNoGap
+            && self.stages.iter().any(|stage| stage.done > 0)
+            && self.stages.iter().all(|stage| stage.running == 0);
     }
 
     pub fn is_complete(&self) -> bool {

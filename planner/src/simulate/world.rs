@@ -6,7 +6,8 @@ use std::sync::Arc;
 use resplan_bridge::embedded::{Ask, AskId, Embedded, Notice, Part, Submission};
 use resplan_bridge::{Follower, Scheduler};
 use resplan_store::{
-    Booking, BookingId, Cluster, Duration, Interval, Outage, Percent, Standing, Time,
+    Booking, BookingId, Cluster, Duration, Interval, LabelExpression, Outage, Percent, Standing,
+    Time,
 };
 use rustc_hash::FxHashMap;
 
@@ -39,6 +40,8 @@ pub(super) struct World {
     booked: FxHashMap<BookingId, usize>,
     /// Those that may have something new to ask for.
     stirred: BTreeSet<usize>,
+    /// Those that have had containers stop at this tick.
+    slowed: Vec<usize>,
     streams: Vec<Stream>,
     background: Interval,
     /// The owner of each ask that waits, and how many containers it lacks.
@@ -69,6 +72,7 @@ impl World {
             live: BTreeSet::new(),
             booked: FxHashMap::default(),
             stirred: BTreeSet::new(),
+            slowed: Vec::new(),
             asks: FxHashMap::default(),
             running: Running::default(),
             failures,
@@ -84,6 +88,7 @@ impl World {
             let active = self.follow_bookings();
             self.end_overdue_jobs();
             self.schedule();
+            self.slowed.drain(..).for_each(|job| self.jobs[job].note_gap());
             let Some(next) = self.next_tick() else { break };
             self.measure_promises(&active, Interval::new(self.now, next));
             self.now = next;
@@ -137,7 +142,7 @@ impl World {
             if let Owner::Job { job, stage } = run.owner {
                 self.jobs[job].stages[stage].done += containers;
                 if self.jobs[job].is_complete() {
-                    self.jobs[job].is_met = true;
+                    self.jobs[job].is_met = !self.jobs[job].has_forbidden_gap;
                     self.end_job(job);
                 }
             }
@@ -198,10 +203,11 @@ impl World {
     /// Tells each job of its blocks that start now. Returns the bookings that hold something.
     fn follow_bookings(&mut self) -> Vec<(usize, Arc<Booking>)> {
         let (plan, mut active) = (self.replay.plan(), Vec::new());
-        let is_active =
-            |booking: &&Arc<Booking>| booking.blocks().iter().any(|it| it.span.contains(self.now));
-        for (&id, &job) in &self.booked {
-            let Some(booking) = plan.booking(id).filter(is_active) else { continue };
+        // With no reservations there is no need to search every pool.
+        let holding =
+            (!self.booked.is_empty()).then(|| plan.active_at(&LabelExpression::all(), self.now));
+        for booking in holding.into_iter().flatten() {
+            let Some(&job) = self.booked.get(&booking.id) else { continue };
             if self.jobs[job].follow(booking, plan.layout(), self.now) {
                 self.stirred.insert(job);
             }
@@ -341,6 +347,7 @@ impl World {
         let size = match run.owner {
             Owner::Job { job, stage } => {
                 self.stirred.insert(job);
+                self.slowed.push(job);
                 self.jobs[job].stages[stage].running -= containers;
                 &self.jobs[job].request.stages[stage].resources
             }
