@@ -3,7 +3,7 @@
 use chrono_tz::Tz;
 use resplan_agents::{Eviction, Refusal};
 use resplan_store::{
-    Booking, BookingId, Definition, Interval, Layout, Name, Request, Standing, Time,
+    Booking, BookingId, Definition, Interval, Layout, Name, Request, Schedule, Standing, Time,
 };
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -196,18 +196,14 @@ impl<'a> Outcome<'a> {
         } else {
             Time::MAX
         };
-        let mut numbers =
-            request.schedule().map(|schedule| schedule.numbered(Interval::ALWAYS).peekable());
+        let mut number = numbering(request.schedule());
         for booking in bookings {
             let start = booking.id.occurrence();
-            let is_lost = matches!(booking.standing, Standing::Evicted | Standing::Missed);
+            let is_lost = booking.standing.is_lost();
             if start.is_some_and(|start| start >= until) && !is_lost {
                 continue;
             }
-            let occurrence = start.zip(numbers.as_mut()).and_then(|(start, numbers)| {
-                while numbers.next_if(|(_, window)| window.start < start).is_some() {}
-                numbers.next_if(|(_, window)| window.start == start).map(|(number, _)| number)
-            });
+            let occurrence = start.and_then(&mut number);
             allocation.extend(allocations(booking, occurrence, layout));
             match (start, booking.standing) {
                 (Some(start), standing) if is_lost => {
@@ -228,6 +224,17 @@ impl<'a> Outcome<'a> {
             }
         }
         Self { allocation: Some(allocation), ..outcome }
+    }
+}
+
+/// Gives the number of the occurrence whose window starts at a time, if `schedule` has one. It must
+/// be asked in order.
+pub fn numbering(schedule: Option<&Schedule>) -> impl FnMut(Time) -> Option<u64> {
+    let mut numbers = schedule.map(|schedule| schedule.numbered(Interval::ALWAYS).peekable());
+    move |start| {
+        let numbers = numbers.as_mut()?;
+        while numbers.next_if(|(_, window)| window.start < start).is_some() {}
+        numbers.next_if(|(_, window)| window.start == start).map(|(number, _)| number)
     }
 }
 

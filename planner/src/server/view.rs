@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::engine::{State, stored};
 use super::{ApiError, Caller};
 use crate::api::{Affected, Block, Lost, Reservation};
-use crate::outcome::{CAPACITY_LOST, Status, Utc};
+use crate::outcome::{CAPACITY_LOST, Status, Utc, numbering};
 
 /// A reservation as `caller` may see it.
 pub fn reservation(
@@ -47,15 +47,11 @@ pub fn reservation(
         view.clashes = refusal.clashes.into_iter().map(instant).collect();
         return Ok(view);
     }
-    let mut numbers =
-        schedule.iter().flat_map(|schedule| schedule.numbered(Interval::ALWAYS)).peekable();
+    let mut number = numbering(schedule.as_ref());
     let mut allocation = Vec::new();
     for booking in bookings {
         let arrival = booking.id().occurrence();
-        let occurrence = arrival.and_then(|start| {
-            while numbers.next_if(|(_, window)| window.start < start).is_some() {}
-            numbers.next_if(|(_, window)| window.start == start).map(|(number, _)| number)
-        });
+        let occurrence = arrival.and_then(&mut number);
         allocation.extend(blocks(&booking, occurrence));
         let cause = match booking.standing {
             StandingRecord::Evicted => CAPACITY_LOST.to_owned(),
@@ -72,7 +68,8 @@ pub fn reservation(
     Ok(view)
 }
 
-fn schedule_of(request: &str) -> Option<Schedule> {
+/// The schedule of the text of a request, if that repeats.
+pub fn schedule_of(request: &str) -> Option<Schedule> {
     let definition = stored::definition(request).ok()?;
     let first = Interval::new(definition.arrival?, definition.deadline);
     Schedule::new(definition.repeat.as_ref()?, first, None).ok()

@@ -7,8 +7,9 @@ use std::process::{Command, ExitCode};
 
 use resplan::api::{Block, Events, Reservation, ServerStatus};
 use resplan::client::Call;
-use resplan::outcome::Status;
-use resplan_store::{Duration, Interval};
+use resplan::outcome::{Status, Utc};
+use resplan::server::view::schedule_of;
+use resplan_store::{Duration, Interval, Time};
 
 use super::{Session, print};
 use crate::cli::Failure;
@@ -70,8 +71,9 @@ fn look(run: &Run, said: &mut String, session: &Session) -> Result<Option<Enviro
         )));
     }
     if let Some((stage, blocks)) = run.stage.zip(reservation.allocation.as_mut()) {
+        let has_blocks = !blocks.is_empty();
         blocks.retain(|block| block.stage == stage);
-        if blocks.is_empty() {
+        if has_blocks && blocks.is_empty() {
             return Err(Failure::Other(format!(
                 "reservation {id} holds nothing for a stage {stage}"
             )));
@@ -80,7 +82,27 @@ fn look(run: &Run, said: &mut String, session: &Session) -> Result<Option<Enviro
     let now = status.now.0;
     let next =
         print::runs(&reservation).filter(|(span, _)| span.end > now).min_by_key(|(span, _)| *span);
-    let (span, blocks) = next.ok_or_else(|| Failure::Other(format!("reservation {id} is over")))?;
+    let wait = |start: Time, said: &mut String| {
+        let words = start.in_words(session.zone());
+        say(format!("waiting for reservation {id} to start at {words}"), said);
+        let poll = Call::get("/v1/events").with("reservation", Some(id));
+        let poll = poll.with("after", Some(status.last_event));
+        client.send::<Events>(&poll.with("wait", Some((start - now).min(LONGEST_POLL))))?;
+        Ok(None)
+    };
+    let Some((span, blocks)) = next else {
+        // A series is booked only some weeks ahead.
+        let schedule = schedule_of(reservation.request.get());
+        let blocks = reservation.allocation.iter().flatten().filter_map(|block| block.arrival);
+        let settled: Vec<_> = blocks.chain(reservation.lost.iter().map(|it| it.arrival)).collect();
+        let is_open = |window: &Interval| !settled.contains(&Utc(window.start));
+        let window = schedule
+            .and_then(|it| it.windows(Interval::since(Interval::at(now).end)).find(is_open));
+        return wait(
+            window.ok_or_else(|| Failure::Other(format!("reservation {id} is over")))?.start,
+            said,
+        );
+    };
     if span.contains(now) {
         // Until the follower has been there, YARN would refuse the queue's name.
         let since = span.start.max(reservation.submitted.0);
@@ -92,15 +114,7 @@ fn look(run: &Run, said: &mut String, session: &Session) -> Result<Option<Enviro
         }
         return Ok(Some(environment(&reservation, span, blocks)));
     }
-    say(
-        format!("waiting for reservation {id} to start at {}", span.start.in_words(session.zone())),
-        said,
-    );
-    let poll = Call::get("/v1/events")
-        .with("reservation", Some(id))
-        .with("after", Some(status.last_event));
-    client.send::<Events>(&poll.with("wait", Some((span.start - now).min(LONGEST_POLL))))?;
-    Ok(None)
+    wait(span.start, said)
 }
 
 fn environment(reservation: &Reservation, span: Interval, blocks: &[Block]) -> Environment {
