@@ -39,8 +39,10 @@ export function ganttOf(plan, query) {
     let hours = 0;
     for (const booking of reservation.bookings) {
       let [first, last] = booking[2] && couldRunHere(reservation) ? booking : [Infinity, -Infinity];
+      let isInRange = first < until && last > from;
       for (const [stage, pool, start, end, containers] of booking[3]) {
         if (!isUnder[pool]) continue;
+        isInRange ||= start < until && end > from;
         first = Math.min(first, start);
         last = Math.max(last, end);
         const inside = Math.max(0, Math.min(end, until) - Math.max(start, from));
@@ -48,7 +50,7 @@ export function ganttOf(plan, query) {
       }
       extent.start = Math.min(extent.start, first);
       extent.end = Math.max(extent.end, last);
-      if (first < until && last > from) bookings.push(booking);
+      if (isInRange) bookings.push(booking);
     }
     if (bookings.length === 0) continue;
     const status = bookings.every((booking) => booking[2]) ? "evicted" : "accepted";
@@ -93,7 +95,7 @@ export function ganttOf(plan, query) {
   );
   return {
     total: found.length,
-    extent: extents.find(({ start, end }) => start < end) ?? null,
+    extent: items.length ? null : (extents.find(({ start, end }) => start < end) ?? null),
     items,
   };
 }

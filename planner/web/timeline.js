@@ -37,7 +37,10 @@ export function timelineView(source) {
   const [count, under] = [h("span", { class: "hint", role: "status" }), h("div")];
   const plot = h("div", { class: "plot" }, legend, chart.element);
   const complain = (/** @type {unknown} */ error) => refill(message, problem(error));
-  const fit = () => gantt.extent && frame(gantt.extent);
+  const fit = () =>
+    source
+      .gantt({ ...ganttQuery(), offset: 0, limit: 0 })
+      .then(({ extent }) => extent && frame(extent), complain);
   const element = h(
     "div",
     { class: "stack" },

@@ -50,6 +50,7 @@ fn rows_stacks_and_sums_name_only_what_the_caller_may_see() {
     assert_eq!(texts(&admin.items(&rows), "user"), ["ben", "ana"]);
     assert_eq!(texts(&admin.items(&format!("{rows}&offset=1")), "user"), ["ana"]);
     assert_eq!(texts(&ana.items(&rows), "user"), ["ana"]);
+    assert!(ana.get(&format!("{rows}&limit=0")).is(200)["extent"].is_object());
     assert_eq!(ana.get(&format!("{rows}&user=ben")).is(200)["extent"], Value::Null);
 
     let stacked = ana.get(&format!("/v1/timeline?{}&by=user&resource=vcores", day())).is(200);
@@ -127,4 +128,20 @@ fn a_refusal_counts_only_for_labels_that_have_what_it_asks_for() {
     let labels = it["clusters"][0]["labels"].as_array().unwrap();
     let counts: Vec<_> = labels.iter().map(|it| json!([it["label"], it["rejected"]])).collect();
     assert_eq!(json!(counts), json!([["ALL", 1], ["NO_LABEL", 0], ["gpu", 1]]));
+}
+
+#[test]
+fn a_chart_has_what_was_evicted_in_its_range() {
+    let server = Server::start(super::CLUSTER);
+    let admin = server.admin();
+    admin.submit(super::gang(4, 0, 1)).is(201);
+    admin.delete("/v1/nodes/cpu-1?force=true").is(200);
+    let rows = |from, until| {
+        let (from, until) = (super::at(from), super::at(until));
+        texts(
+            &admin.items(&format!("/v1/gantt?resource=vcores&from={from}&until={until}")),
+            "status",
+        )
+    };
+    assert_eq!((rows(0, 1), rows(1, 2)), (vec!["evicted".to_owned()], vec![]));
 }

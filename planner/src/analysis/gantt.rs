@@ -1,6 +1,7 @@
 //! The reservations of a range as rows, the largest first.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use resplan_store::{Booking, BookingId, Duration, Interval, Request, Standing};
 
@@ -31,16 +32,19 @@ pub struct Rows<'a> {
 impl<'a> Scope<'a> {
     /// The reservations that are `wanted` and hold something in the scope, or have lost it.
     pub fn gantt(&self, rows: Rows<'a>, wanted: impl Fn(&Request) -> bool) -> Gantt {
-        let placed = self.plan.bookings().filter_map(|booking| {
+        let place = |booking: &'a Arc<Booking>| {
             let span = self.span_of(booking).filter(|_| wanted(&booking.request))?;
             Some((&**booking, span))
-        });
-        let placed: Vec<_> = placed.collect();
-        let spans = placed.iter().map(|(booking, span)| (*span, booking.id.occurrence().is_some()));
-        let extent = extent_of(spans).map(stretch);
-
-        let in_range = placed.into_iter().filter(|(_, span)| span.overlaps(self.range));
-        let in_range: Vec<_> = in_range.map(|(booking, _)| booking).collect();
+        };
+        let near = self
+            .plan
+            .overlapping(self.labels, self.range)
+            .into_iter()
+            .chain(self.plan.lost_bookings());
+        let in_range = near.filter_map(place).filter(|(_, span)| span.overlaps(self.range));
+        let mut in_range: Vec<_> = in_range.map(|(booking, _)| booking).collect();
+        in_range.sort_unstable_by_key(|booking| booking.id);
+        in_range.dedup_by_key(|booking| booking.id);
         let weigh = |bookings: &[&'a Booking]| {
             let all = bookings.iter().flat_map(|booking| self.holdings(booking, rows.resource));
             all.fold(0.0, |sum, (span, amount)| sum + hours(span, amount))
@@ -54,7 +58,11 @@ impl<'a> Scope<'a> {
         let gap = Duration::from_millis(self.range.length().millis() / rows.points.max(1) as i64);
         let page = ranked.iter().skip(rows.offset).take(rows.limit);
         let items = page.map(|&(hours, status, bookings)| self.row(bookings, status, hours, gap));
-        Gantt { total: ranked.len(), extent, items: items.collect() }
+        let items: Vec<_> = items.collect();
+        let all = self.plan.bookings().filter_map(place);
+        let spans = all.map(|(booking, span)| (span, booking.id.occurrence().is_some()));
+        let extent = items.is_empty().then(|| extent_of(spans)).flatten().map(stretch);
+        Gantt { total: ranked.len(), extent, items }
     }
 
     /// When `booking` is on these nodes; its window, if it could have been and has no place.
@@ -66,14 +74,14 @@ impl<'a> Scope<'a> {
             let labels = || request.stages.iter().map(|stage| request.labels_of(stage));
             pools.any(|pool| labels().any(|labels| labels.matches(&pool.kind.labels)))
         };
-        if is_lost(booking) && could_run_here() { Some(booking.window) } else { held }
+        if booking.standing.is_lost() && could_run_here() { Some(booking.window) } else { held }
     }
 
     /// `bookings` are those of one reservation, and at least one.
     fn row(&self, bookings: &[&'a Booking], status: &str, hours: f64, gap: Duration) -> GanttRow {
         let (id, request) = (bookings[0].id, &bookings[0].request);
         let windows = |lost| {
-            let chosen = bookings.iter().filter(|booking| is_lost(booking) == lost);
+            let chosen = bookings.iter().filter(|booking| booking.standing.is_lost() == lost);
             joined(chosen.map(|booking| booking.window).collect(), gap).collect()
         };
         let mut stages = BTreeMap::<_, Vec<_>>::new();
@@ -102,17 +110,13 @@ impl<'a> Scope<'a> {
     }
 }
 
-fn is_lost(booking: &Booking) -> bool {
-    matches!(booking.standing, Standing::Evicted | Standing::Missed)
-}
-
 fn status(bookings: &[&Booking], at_risk: &BTreeSet<BookingId>) -> &'static str {
     let [accepted, risky, evicted, cancelled] = STATUSES;
     if bookings.iter().any(|booking| at_risk.contains(&booking.id)) {
         risky
     } else if bookings.iter().any(|booking| booking.standing == Standing::Held) {
         accepted
-    } else if bookings.iter().any(|booking| is_lost(booking)) {
+    } else if bookings.iter().any(|booking| booking.standing.is_lost()) {
         evicted
     } else {
         cancelled

@@ -49,7 +49,7 @@ pub struct Gantt {
     /// How many rows there are on all pages.
     pub total: usize,
     /// From the first start to the last end of what the filters select, at any time. Series count
-    /// only if there is nothing else.
+    /// only if there is nothing else. It is given only on a page with no rows, as with `limit=0`.
     pub extent: Option<Stretch>,
     /// One page of rows; those that hold most of the resource come first.
     pub items: Vec<GanttRow>,
