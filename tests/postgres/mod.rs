@@ -55,7 +55,9 @@ fn a_standby_sends_clients_to_the_leader_and_takes_over_when_it_stops() {
         answer.headers()["location"],
         format!("{}/v1/reservations?dry_run=true", leader.url)
     );
-    standby.run("submit --name first -r vcores=1 -d 1h --deadline +9h --token-file token", 0);
+    let own = standby.admin().token;
+    eventually("the standby's token is valid", || leader.caller(&own).get("/v1/status").0 == 200);
+    standby.run("submit --name first -r vcores=1 -d 1h --deadline +9h", 0);
 
     let both = format!("--server {},{} --token-file token", leader.url, standby.url);
     standby.run(&format!("submit --name second -r vcores=1 -d 1h --deadline +9h {both}"), 0);
@@ -65,6 +67,7 @@ fn a_standby_sends_clients_to_the_leader_and_takes_over_when_it_stops() {
     assert!(listed.contains("first") && listed.contains("second"), "{listed}");
     standby.run(&format!("node --once --name late {both}"), 0);
     assert!(standby.run("nodes", 0).contains("late"));
+    assert_eq!(standby.admin().token, own);
 }
 
 #[test]

@@ -167,5 +167,31 @@ fn a_new_step_that_bookings_do_not_lie_on_must_be_forced() {
     fs::write(server.path("cluster.toml"), format!("step = \"2h\"\n{CLUSTER}")).unwrap();
     server.restart(&["--force"]).unwrap();
     server.restart(&[]).unwrap();
+    let admin = server.admin();
+    let booked = show(&admin, 1);
+    admin.post("/v1/reservations/1/unpin", json!({})).is(200);
+    let renamed = with(booked["request"].clone(), json!({"name": "other"}));
+    assert_eq!(
+        admin.put("/v1/reservations/1", renamed).is(200)["allocation"],
+        booked["allocation"]
+    );
+    let longer = admin.post("/v1/reservations/1/extend", json!({"by": "2h"})).is(200);
+    assert_eq!(longer["allocation"][0]["end"], at(3));
     server.run("cancel 1", 0);
+}
+
+#[test]
+fn a_relative_outage_keeps_its_times_whatever_else_is_edited() {
+    let outage = |node| format!("[[outages]]\nnodes = ['{node}']\nfrom = '+2h'\nuntil = '+3h'\n");
+    let mut file = format!("{CLUSTER}{}", outage("cpu-1"));
+    let (mut server, mut before) = (Server::start(&file), Vec::new());
+    for node in ["cpu-2", "cpu-3", "cpu-4"] {
+        let outages = server.admin().items("/v1/outages");
+        assert_eq!((&outages[..before.len()], outages.len()), (&before[..], before.len() + 1));
+        (file, before) = (file + &outage(node), outages);
+        fs::write(server.path("cluster.toml"), &file).unwrap();
+        server.restart(&[]).unwrap();
+        server.restart(&[]).unwrap();
+    }
+    assert!(texts(&before, "from").is_sorted_by(|earlier, later| earlier < later));
 }

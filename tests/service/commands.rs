@@ -178,3 +178,40 @@ fn a_series_that_reaches_past_the_limit_is_refused_unplaced() {
     let ask = "submit -r vcores=1 -d 1m --start 2090-03-01T00:00Z --repeat 1m";
     says(&server, ask, 2, &["repeat: checking it against all that is booked", "an earlier end"]);
 }
+
+#[test]
+fn an_error_names_what_was_typed() {
+    let server = Server::start(super::CLUSTER);
+    let admin = server.admin();
+    admin.submit(super::gang(1, 0, 1)).is(201);
+    let extend = admin.post("/v1/reservations/1/extend", serde_json::json!({"by": "0s"}));
+    assert_eq!(extend.is(400)["field"], "by");
+    for (size, field) in [("gpus=1", "resources.gpus"), ("vcores=0", "resources")] {
+        assert_eq!(admin.get(&format!("/v1/headroom?resources={size}")).is(400)["field"], field);
+    }
+    server.run("cancel 1", 0);
+    assert!(server.run("cancel 1", 1).contains("reservation 1 was cancelled"));
+    for line in ["nodes remove cpu", "nodes set cpu --labels gpu"] {
+        assert!(
+            server.run(line, 1).contains("is a group, not a node: name one of `cpu-1` to `cpu-4`")
+        );
+    }
+}
+
+#[test]
+fn run_waits_for_an_occurrence_that_is_not_booked_yet() {
+    use std::io::{BufRead, BufReader};
+
+    let server = Server::start(super::CLUSTER);
+    let yearly = serde_json::json!({"repeat": "FREQ=YEARLY", "timezone": "UTC"});
+    let booked = server.admin().submit(super::with(super::gang(1, 0, 1), yearly)).is(201);
+    for block in booked["allocation"].as_array().unwrap() {
+        let skip = serde_json::json!({"occurrence": block["arrival"]});
+        server.admin().post("/v1/reservations/1/skip", skip).is(200);
+    }
+    assert_eq!(super::starts(&super::show(&server.admin(), 1)), [""; 0]);
+    let waiting = server.command("run 1 -- true").stderr(std::process::Stdio::piped()).spawn();
+    let mut waiting = crate::harness::Process(waiting.unwrap());
+    let said = BufReader::new(waiting.0.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    assert!(said.contains("waiting for reservation 1 to start at"), "{said}");
+}

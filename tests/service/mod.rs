@@ -3,6 +3,7 @@
 mod analysis;
 mod cluster;
 mod commands;
+mod connections;
 mod durability;
 mod nodes;
 mod reservations;

@@ -128,3 +128,27 @@ fn nothing_is_promised_before_the_resource_manager_has_been_read() {
     server.admin().submit(gang(1, 1, 2)).is(503);
     assert!(server.log().contains("no ResourceManager is active"));
 }
+
+#[test]
+fn a_listing_has_those_whose_windows_touch_its_range() {
+    let server = Server::start(&format!("step = '1m'\n{CLUSTER}"));
+    let admin = server.admin();
+    let (arrival, deadline) = (4_000_000_000_000_i64, 4_000_003_600_000_i64);
+    call(&admin, "submit", submission(ID, json!({}))).is(202);
+    for (time, is_listed) in
+        [(arrival - 1, false), (arrival, true), (deadline, true), (deadline + 1, false)]
+    {
+        let reply = admin.get(&format!("{API}/list?start-time={time}&end-time={time}")).is(200);
+        assert_eq!(reply["reservations"].is_array(), is_listed, "{time}");
+    }
+}
+
+#[test]
+fn a_booking_that_a_shrunken_share_cannot_hold_is_at_risk() {
+    let cluster = format!("scheduler = 'yarn'\n{}[queues.q]\ncapacity = 50", super::CLUSTER);
+    let server = Server::start_with(&cluster, &["--node-grace", "1s"]);
+    let admin = server.admin();
+    admin.submit(gang(2, 0, 1)).is(201);
+    admin.post("/v1/nodes/cpu-1/heartbeat", json!({})).is(200);
+    crate::harness::eventually("it is at risk", || super::show(&admin, 1)["at_risk"] == true);
+}

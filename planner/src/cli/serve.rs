@@ -1,13 +1,14 @@
 //! `resplan serve`.
 
 use std::io::{self, IsTerminal, Write};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use resplan::input::{ClusterFile, parse_duration};
 use resplan::server::engine::{Settings, StartError};
-use resplan::server::{self, Options, ServeError, Shared, Transport};
+use resplan::server::{self, Limits, Options, ServeError, Shared, Transport};
 use resplan_agents::Agent;
 use resplan_store::{Duration, Invalid};
 
@@ -48,7 +49,7 @@ pub struct Arguments {
     #[arg(long, default_value = "3s", value_name = "DURATION", value_parser = period)]
     lease: std::time::Duration,
     /// Where to listen; beyond loopback it takes TLS or --behind-proxy
-    #[arg(long, default_value = "127.0.0.1:7411", value_name = "IP:PORT")]
+    #[arg(long, default_value = "127.0.0.1:7411", value_name = "HOST:PORT", value_parser = address)]
     listen: SocketAddr,
     /// The chain of certificates to serve HTTPS with (PEM)
     #[arg(long, requires = "tls_key", value_name = "FILE")]
@@ -59,6 +60,12 @@ pub struct Arguments {
     /// Serve plain HTTP beyond loopback, since a proxy in front provides TLS
     #[arg(long, conflicts_with = "tls_cert")]
     behind_proxy: bool,
+    /// How many connections may be open at once
+    #[arg(long, default_value = "30000", value_name = "COUNT")]
+    max_connections: NonZeroUsize,
+    /// How long a client may be idle, or take to send a call, or leave an answer unread
+    #[arg(long, default_value = "60s", value_name = "DURATION", value_parser = period)]
+    client_timeout: std::time::Duration,
     /// How to choose places
     #[arg(long, default_value = Agent::default().as_str(), ignore_case = true, value_parser = agent_parser())]
     agent: Agent,
@@ -89,6 +96,13 @@ pub struct Arguments {
     /// How much to log; `debug` has every call
     #[arg(long, default_value = "info", value_name = "LEVEL")]
     log_level: tracing::Level,
+}
+
+/// Of a name's addresses it takes one of IPv4, which is what most clients try.
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let fault = |why| format!("expected a host and a port, such as localhost:7411: {why}");
+    let found = text.to_socket_addrs().map_err(|error| fault(error.to_string()))?;
+    found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| fault("it has no address".into()))
 }
 
 fn at_least_a_second(text: &str) -> Result<Duration, String> {
@@ -136,6 +150,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
             Some((certificate, key)) => Transport::Tls { certificate, key },
             None if arguments.behind_proxy => Transport::Proxy,
             None => Transport::Loopback,
+        },
+        limits: Limits {
+            connections: arguments.max_connections.get(),
+            patience: arguments.client_timeout,
         },
         yarn_dry_run: arguments.yarn_dry_run,
         trusts_user_name: arguments.trust_user_name,

@@ -50,6 +50,7 @@ impl ClientError {
             Self::Setup(_) => false,
             Self::Unreachable(..) | Self::Replaced(_) | Self::NoLeader(_) => true,
             Self::Refused(_, problem) if problem.leader.is_some() => true,
+            Self::Refused(StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS, _) => true,
             Self::Refused(status, _) | Self::Strange(status, _) => status.is_server_error(),
         }
     }

@@ -16,6 +16,12 @@ pub fn digest(bytes: &[u8]) -> String {
     hex::encode(aws_lc_rs::digest::digest(&SHA256, bytes))
 }
 
+pub(super) fn new_secret() -> Result<String, ApiError> {
+    let mut random = [0; 32];
+    aws_lc_rs::rand::fill(&mut random).map_err(ApiError::internal)?;
+    Ok(format!("resplan_{}", hex::encode(random)))
+}
+
 /// Whoever is making a call. As an extractor it takes every role but `node`.
 #[derive(Clone, Debug)]
 pub struct Caller(pub Identity);
@@ -142,16 +148,19 @@ impl Transaction {
             let problem = "`*` and `@` have a meaning of their own in access lists";
             return Err(Invalid::new(problem).inside("user").into());
         }
-        let mut random = [0; 32];
-        aws_lc_rs::rand::fill(&mut random).map_err(ApiError::internal)?;
-        let secret = format!("resplan_{}", hex::encode(random));
+        let secret = new_secret()?;
+        let token = self.admit_token(digest(secret.as_bytes()).into(), holder)?;
+        Ok(Token { token: Some(secret), ..token })
+    }
+
+    /// Lets the secret whose digest is `key` stand for `holder`.
+    pub(super) fn admit_token(&mut self, key: Name, holder: Identity) -> Result<Token, ApiError> {
         self.state.head.tokens += 1;
         let token =
             Token { id: self.state.head.tokens, holder, created: Utc(self.now), token: None };
-        let key = Name::from(digest(secret.as_bytes()));
         self.put(stored::TOKEN, &key, &stored::Token::from(&token))?;
         self.state.tokens.insert(key, token.clone());
-        Ok(Token { token: Some(secret), ..token })
+        Ok(token)
     }
 
     /// Revokes a token, unless that would lock the admins out.

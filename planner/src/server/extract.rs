@@ -7,7 +7,7 @@ use axum::http::request::Parts;
 use resplan_store::{Inside, Interval, Invalid, LabelExpression, Layout, Resources, Time};
 use serde::de::DeserializeOwned;
 
-use super::{ApiError, BODY_LIMIT};
+use super::{ApiError, BODY_LIMIT, Service};
 use crate::input::{parse_amount, parse_time};
 
 /// The parameters in the path.
@@ -37,11 +37,16 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
 /// The body, whatever type it claims to have.
 pub struct Body(pub Bytes);
 
-impl<S: Send + Sync> FromRequest<S> for Body {
+impl FromRequest<Service> for Body {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
-        Bytes::from_request(request, state).await.map(Self).map_err(|fault| {
+    async fn from_request(request: Request, service: &Service) -> Result<Self, ApiError> {
+        let read = tokio::time::timeout(service.patience, Bytes::from_request(request, service));
+        let late = |_| {
+            let problem = format!("the body did not arrive within {:?}", service.patience);
+            ApiError::new(StatusCode::REQUEST_TIMEOUT, problem)
+        };
+        read.await.map_err(late)?.map(Self).map_err(|fault| {
             let problem = match fault.status() {
                 StatusCode::PAYLOAD_TOO_LARGE => {
                     format!("the body is larger than the limit of {} MiB", BODY_LIMIT >> 20)

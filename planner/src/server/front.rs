@@ -1,9 +1,10 @@
 //! What every call meets first: it is let in only while this server leads.
 
 use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use tower::ServiceExt;
@@ -12,7 +13,6 @@ use super::ApiError;
 use super::engine::Engine;
 
 /// What a server does with calls.
-#[derive(Clone)]
 pub(super) enum Duty {
     /// It answers them, as long as the engine is sure that it leads.
     Lead(Engine, Router),
@@ -22,34 +22,38 @@ pub(super) enum Duty {
 
 /// The duty of the moment.
 #[derive(Clone)]
-pub(super) struct Front(Arc<RwLock<Duty>>);
+pub(super) struct Front(Arc<RwLock<Arc<Duty>>>);
 
 impl Front {
     pub fn new() -> Self {
-        Self(Arc::new(RwLock::new(Duty::StandBy(None))))
+        Self(Arc::new(RwLock::new(Duty::StandBy(None).into())))
     }
 
     pub fn set(&self, duty: Duty) {
-        *self.0.write().unwrap_or_else(PoisonError::into_inner) = duty;
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = duty.into();
     }
 
-    pub fn router(&self) -> Router {
-        Router::new().fallback(receive).with_state(self.clone())
+    pub fn duty(&self) -> Arc<Duty> {
+        Arc::clone(&self.0.read().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
-async fn receive(State(front): State<Front>, request: Request) -> Response {
-    let duty = front.0.read().unwrap_or_else(PoisonError::into_inner).clone();
-    let leader = match duty {
-        Duty::Lead(engine, routes) if engine.leads() => {
-            return routes.oneshot(request).await.into_response();
+impl Duty {
+    pub async fn receive(&self, request: Request, patience: Duration) -> Response {
+        match self {
+            Self::Lead(engine, routes) if engine.leads() => {
+                routes.clone().oneshot(request).await.into_response()
+            }
+            Self::Lead(..) => turn_away(request, None, patience).await,
+            Self::StandBy(leader) => turn_away(request, leader.clone(), patience).await,
         }
-        Duty::Lead(..) => None,
-        Duty::StandBy(leader) => leader,
-    };
+    }
+}
+
+async fn turn_away(request: Request, leader: Option<String>, patience: Duration) -> Response {
     let (head, body) = request.into_parts();
     // An answer that comes before the body is read can reach the caller as a broken connection.
-    axum::body::to_bytes(body, super::BODY_LIMIT).await.ok();
+    tokio::time::timeout(patience, axum::body::to_bytes(body, super::BODY_LIMIT)).await.ok();
     let (path, target) = (head.uri.path(), head.uri.path_and_query().map(|target| target.as_str()));
     if path == "/healthz" {
         return "ok\n".into_response();

@@ -2,30 +2,32 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use axum_server::Handle;
-use axum_server::accept::NoDelayAcceptor;
-use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use resplan_bridge::yarn;
 use resplan_store::journal::{self, Database};
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use super::ApiError;
 use super::engine::{Settings, StartError};
 use super::tenure::Tenure;
+use super::{ApiError, Limits, connections};
 use crate::input::ClusterFile;
 
 /// The file in the data directory that holds the admin's token.
 pub const ADMIN_TOKEN_FILE: &str = "admin.token";
 /// The file in the data directory that says where the server listens. It is locked while it does.
 const URL_FILE: &str = "url";
-/// How long calls in progress have to finish when the server shuts down.
-const DRAIN_TIME: Duration = Duration::from_secs(10);
 
 /// How a server is to run.
 #[derive(Debug)]
@@ -38,11 +40,13 @@ pub struct Options {
     pub listen: SocketAddr,
     /// What keeps tokens secret on their way.
     pub transport: Transport,
+    /// What clients may take.
+    pub limits: Limits,
     /// How the engine behaves.
     pub settings: Settings,
     /// Whether to print what would be sent to a ResourceManager, and send nothing.
     pub yarn_dry_run: bool,
-    /// See [`Service::trusts_user_name`](super::Service::trusts_user_name).
+    /// See [`Facilities::trusts_user_name`](super::Facilities::trusts_user_name).
     pub trusts_user_name: bool,
 }
 
@@ -142,7 +146,7 @@ pub async fn serve(
     options: Options,
     ready: impl FnOnce(&str, Option<&str>),
 ) -> Result<(), ServeError> {
-    let (data, listen) = (options.data.clone(), options.listen);
+    let (data, listen, limits) = (options.data.clone(), options.listen, options.limits);
     let tls = match &options.transport {
         Transport::Loopback if !listen.ip().is_loopback() => {
             return Err(ServeError::Exposed(listen));
@@ -150,7 +154,7 @@ pub async fn serve(
         Transport::Loopback | Transport::Proxy => None,
         Transport::Tls { certificate, key } => {
             let what = format!("use {} and {} for TLS", certificate.display(), key.display());
-            Some(RustlsConfig::from_pem_file(certificate, key).await.map_err(cannot(what))?)
+            Some(acceptor(certificate, key).map_err(io::Error::other).map_err(cannot(what))?)
         }
     };
     create_private_directory(&data).map_err(|why| ServeError::Data(data.clone(), why.into()))?;
@@ -164,31 +168,31 @@ pub async fn serve(
     let url_file = data.join(URL_FILE);
     let locked = write_private(&url_file, &url).and_then(|file| file.lock().map(|()| file));
     let _locked = locked.map_err(cannot(format!("write {}", url_file.display())))?;
-    let (handle, told) = (Handle::new(), told_to_stop().map_err(cannot("watch for signals"))?);
-    let server = axum_server::from_tcp(listener).map_err(cannot("listen"))?.handle(handle.clone());
-    let app = tenure.front.router().into_make_service();
+    let told = told_to_stop().map_err(cannot("watch for signals"))?;
     tracing::info!(url, data = %data.display(), "serving");
     let link = tenure.term.as_ref().map(|term| format!("{url}/#sign-in={}", term.sign_in_code));
     ready(&url, link.as_deref());
-    let running = tokio::spawn(async move {
-        let outcome = tenure.run(told).await;
-        tracing::info!("shutting down");
-        handle.graceful_shutdown(Some(DRAIN_TIME));
-        tenure.wind_down().await;
-        (tenure, outcome)
-    });
-    let served = match tls {
-        Some(tls) => {
-            let acceptor = RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor::new());
-            server.acceptor(acceptor).serve(app).await
-        }
-        None => server.acceptor(NoDelayAcceptor::new()).serve(app).await,
-    };
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let front = tenure.front.clone();
+    let serving = tokio::spawn(connections::serve(listener, tls, front, limits, stopped));
+    let outcome = tenure.run(told).await;
+    tracing::info!("shutting down");
+    drop(stop);
+    tenure.wind_down().await;
+    serving.await.ok();
     fs::remove_file(url_file).ok();
-    served.map_err(cannot("serve"))?;
-    let (mut tenure, outcome) = running.await.map_err(ApiError::internal)?;
     tenure.step_down().await;
     outcome
+}
+
+fn acceptor(
+    certificate: &Path,
+    key: &Path,
+) -> Result<TlsAcceptor, Box<dyn std::error::Error + Send + Sync>> {
+    let chain = CertificateDer::pem_file_iter(certificate)?.collect::<Result<_, _>>()?;
+    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let config = config.with_safe_default_protocol_versions()?.with_no_client_auth();
+    Ok(Arc::new(config.with_single_cert(chain, PrivateKeyDer::from_pem_file(key)?)?).into())
 }
 
 /// The listener, and an address that reaches it from this machine.
@@ -200,7 +204,7 @@ fn bind(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     // A whole cluster of nodes may call at once.
-    let listener = socket.listen(4096)?.into_std()?;
+    let listener = socket.listen(4096)?;
     let mut address = listener.local_addr()?;
     match address.ip() {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),

@@ -13,7 +13,7 @@ use tokio::task::block_in_place;
 use super::engine::StartError;
 use super::front::{Duty, Front};
 use super::term::Term;
-use super::{ApiError, Options, ServeError, routes};
+use super::{ApiError, Options, ServeError, admin_token, routes};
 use crate::input::ClusterFile;
 
 /// How often a standby asks who leads, and a leader looks whether it still does.
@@ -63,6 +63,12 @@ impl Tenure {
             .map_err(|why| ServeError::Database(shared.database.to_string(), why))?;
         tenure.seat = Some(Seat { candidate, address, journal: None });
         tenure.review().await?;
+        if let Some(seat) = tenure.seat.as_ref().filter(|_| tenure.term.is_none()) {
+            match block_in_place(|| admin_token::propose(&seat.candidate, &tenure.options.data)) {
+                Err(error) if error.is_passing() => tracing::warn!(%error, "no admin's token yet"),
+                outcome => outcome?,
+            }
+        }
         Ok(tenure)
     }
 
@@ -122,7 +128,13 @@ impl Tenure {
                 self.tell("no longer leading".into());
                 self.step_down().await;
             }
-            Some(journal) if journal.leads() => self.tell("leading".into()),
+            Some(journal) if journal.leads() => {
+                if let Some(term) = &self.term {
+                    // What fails is still there at the next review.
+                    admin_token::adopt_proposed(&term.service.engine).await.ok();
+                }
+                self.tell("leading".into());
+            }
             Some(_) => self.tell("refusing calls until the lease can be renewed".into()),
             None => match block_in_place(|| seat.candidate.stand()) {
                 Ok(Election::Won(journal)) => {

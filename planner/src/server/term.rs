@@ -1,8 +1,7 @@
 //! All that runs while a server leads.
 
-use std::path::Path;
+use std::io;
 use std::sync::Arc;
-use std::{fs, io};
 
 use resplan_bridge::yarn::Yarn;
 use resplan_store::journal::Journal;
@@ -10,10 +9,9 @@ use tokio::sync::watch;
 use tokio::task::block_in_place;
 
 use super::engine::Engine;
-use super::serve::{cannot, write_private};
+use super::serve::cannot;
 use super::survey::Survey;
-use super::{ADMIN_TOKEN_FILE, Caller, Metrics, Options, Scheduling, ServeError, Service, routes};
-use crate::api::{Identity, Role};
+use super::{Facilities, Metrics, Options, Scheduling, ServeError, Service, admin_token, routes};
 use crate::input::ClusterFile;
 
 /// The engine, the follower and their tasks, which all end when the engine stops.
@@ -47,17 +45,17 @@ impl Term {
         let (stop, stopping) = watch::channel(false);
         let scheduling = follow(&engine, &metrics, options.yarn_dry_run).await?;
         tokio::spawn(routes::forget_old_ids(engine.clone()));
-        let (trusts_user_name, yarn_ids) = (options.trusts_user_name, Arc::default());
-        let service = Service {
+        let service = Service::new(Facilities {
             engine,
             metrics,
             scheduling,
-            trusts_user_name,
-            yarn_ids,
+            trusts_user_name: options.trusts_user_name,
+            patience: options.limits.patience,
+            yarn_ids: Default::default(),
             sign_in: Arc::default(),
             stopping,
-        };
-        let token = provide_admin_token(&service, &options.data.join(ADMIN_TOKEN_FILE)).await?;
+        });
+        let token = admin_token::provide(&service, &options.data).await?;
         let sign_in_code = service.sign_in.offer(token, super::LINK_LIFETIME)?;
         Ok(Self { service, sign_in_code, stop })
     }
@@ -88,23 +86,11 @@ async fn follow(
             } else {
                 ("yarn", yarn)
             };
+            let leader = engine.clone();
+            let yarn = yarn.fenced(move || leader.leads());
             Survey::start(config, engine.clone()).await?;
             Scheduling::start(target, yarn, engine, metrics)
         }
     };
     started.map_err(cannot("start the follower"))
-}
-
-/// The admin's token in `path`, which gets a new one unless it holds a valid one.
-async fn provide_admin_token(service: &Service, path: &Path) -> Result<String, ServeError> {
-    let saved = fs::read_to_string(path).unwrap_or_default();
-    if Caller::holding(saved.trim(), service).is_ok() {
-        return Ok(saved.trim().to_owned());
-    }
-    let holder = Identity { user: "admin".into(), role: Role::Admin, groups: Vec::new() };
-    let issued = service.engine.write(None, |transaction| transaction.issue_token(holder)).await?;
-    let token = issued.token.unwrap_or_default();
-    write_private(path, &token).map_err(cannot(format!("write {}", path.display())))?;
-    tracing::info!(file = %path.display(), "wrote the admin's token");
-    Ok(token)
 }

@@ -1,11 +1,11 @@
 //! Starting: the stored plan comes back as it was, and nothing is planned again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use resplan_store::journal::{self, BookingRecord, Filter, Journal};
 use resplan_store::{
-    Access, Cluster, Definition, Duration, InMemoryPlan, Interval, Invalid, Name, Queue,
+    Access, Cluster, Definition, Duration, InMemoryPlan, Interval, Invalid, Name, Outage, Queue,
     ReservationId, Standing, Time,
 };
 
@@ -48,11 +48,11 @@ pub(super) fn load(
     settings: Settings,
     now: Time,
 ) -> Result<Transaction, StartError> {
-    InMemoryPlan::new(&file.cluster).map_err(|invalid| file.locate(invalid))?;
     let head = stored::entry(&**journal, stored::SERVER, stored::HEAD)?;
     let mut head =
         head.unwrap_or(stored::Head { announced_until: now.millis(), ..Default::default() });
-    let (file, previous) = compare(file, &**journal, now)?;
+    let Comparison { file, previous, read_before } = compare(file, &**journal, now)?;
+    InMemoryPlan::new(&file.cluster).map_err(|invalid| file.locate(invalid))?;
     let old = Inventory::load(&**journal)?;
     let mut inventory = old.clone();
     previous.iter().for_each(|previous| inventory.merge(previous, &file.cluster, &mut head));
@@ -112,7 +112,7 @@ pub(super) fn load(
             return Err(StartError::WouldEvict(hit));
         }
         let toml = cluster_to_toml(&transaction.state.file);
-        let file = stored::ClusterFile { toml, read_at: now.millis() };
+        let file = stored::ClusterFile { toml, read_at: now.millis(), read_before };
         transaction.put(stored::SERVER, stored::CLUSTER_FILE, &file).map_err(ApiError::from)?;
         inventory.store(&old, &mut transaction).map_err(ApiError::from)?;
     }
@@ -120,7 +120,7 @@ pub(super) fn load(
     Ok(transaction)
 }
 
-/// Checks that what is running or ahead lies on the plan's step, as every change of it has to.
+/// Checks that what is running or ahead lies on the plan's step, as any new place for it has to.
 fn check_step(plan: &InMemoryPlan, now: Time) -> Result<(), Invalid> {
     let step = plan.layout().settings().step;
     let astray = plan.bookings().find(|booking| {
@@ -130,28 +130,49 @@ fn check_step(plan: &InMemoryPlan, now: Time) -> Result<(), Invalid> {
     });
     astray.map_or(Ok(()), |booking| {
         let problem = format!(
-            "reservation {} does not lie on this step, so it could no longer be pinned, extended or changed in place; undo the edit, or start with --force",
+            "reservation {} does not lie on this step, so its window may be too tight to move it in; undo the edit, or start with --force",
             booking.id.reservation
         );
         Err(Invalid::new(problem).inside("step"))
     })
 }
 
-/// The file, and the one of the last start if this differs from it.
-fn compare(
+/// A cluster file beside the one of the last start.
+struct Comparison {
     file: ClusterFile,
-    journal: &dyn Journal,
-    now: Time,
-) -> Result<(ClusterFile, Option<Cluster>), StartError> {
-    let Some(stored::ClusterFile { toml, read_at }) =
+    /// That one, if this differs from it.
+    previous: Option<Cluster>,
+    /// What the relative times of older outages count from.
+    read_before: Vec<i64>,
+}
+
+/// An outage at `+2h` keeps the times that it got when it was first read, whatever else is edited.
+fn compare(file: ClusterFile, journal: &dyn Journal, now: Time) -> Result<Comparison, StartError> {
+    let mut file = file.at(now)?;
+    let Some(stored::ClusterFile { toml, read_at, mut read_before }) =
         stored::entry(journal, stored::SERVER, stored::CLUSTER_FILE)?
     else {
-        return Ok((file, Some(Cluster::default())));
+        return Ok(Comparison { file, previous: Some(Cluster::default()), read_before: vec![] });
     };
     let previous = ClusterFile::parse("the stored cluster file", &toml, now)?.cluster;
-    // An outage at `+2h` must not slide with every restart.
-    let file = file.at(Time::from_millis(read_at).unwrap_or(now))?;
-    Ok(if file.cluster == previous { (file, None) } else { (file.at(now)?, Some(previous)) })
+    let mut known = BTreeMap::<_, BTreeSet<_>>::new();
+    for outage in &previous.outages {
+        known.entry(outage.during).or_default().extend(&outage.nodes);
+    }
+    let is_known = |outage: &Outage| {
+        let nodes = known.get(&outage.during);
+        nodes.is_some_and(|nodes| outage.nodes.iter().any(|node| nodes.contains(node)))
+    };
+    read_before.push(read_at);
+    read_before.retain(|&then| {
+        let Ok(earlier) = file.clone().at(Time::from_millis(then).unwrap_or(now)) else {
+            return false;
+        };
+        let pairs = file.cluster.outages.iter_mut().zip(earlier.cluster.outages);
+        let older = pairs.filter(|(new, old)| **new != *old && is_known(old));
+        older.map(|(new, old)| *new = old).count() > 0
+    });
+    Ok(Comparison { previous: Some(previous).filter(|it| *it != file.cluster), file, read_before })
 }
 
 /// The plan with all that ends after `since`, and the queues that only stored requests name.

@@ -37,6 +37,13 @@ impl State {
         Some(&self.plan().layout().pools().get(self.plan().node(name)?.index())?.kind)
     }
 
+    /// The nodes that are left of the cluster file's group of that name, unless a node has it.
+    pub fn group(&self, name: &str) -> Option<Vec<Name>> {
+        let is_node = |name: &str| self.plan().node(name).is_some();
+        let group = self.file.nodes.iter().find(|group| group.name == name && !is_node(name))?;
+        Some(group.names().filter(|node| is_node(node)).collect())
+    }
+
     /// The edits that give a node that kind, and make its labels known.
     pub fn node_edits(&self, name: &Name, kind: NodeKind) -> Vec<InventoryEdit> {
         let known = self.plan().layout().labels();

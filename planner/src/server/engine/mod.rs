@@ -20,6 +20,7 @@ mod yarn;
 use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 
+use axum::http::StatusCode;
 use resplan_agents::Agent;
 use resplan_bridge::yarn::Config;
 use resplan_store::journal::{self, Journal};
@@ -34,10 +35,14 @@ pub use transaction::Transaction;
 use writer::{Command, Message, Writer};
 pub use yarn::{Drift, Terms};
 
+use super::quota::{Place, Quota};
 use super::{ApiError, Metrics};
 use crate::api::Token;
 use crate::input::ClusterFile;
 use crate::system::ReservationSystem;
+
+/// How many changes one user may have waiting, which bounds how long they keep others waiting.
+const CHANGES_EACH: usize = 256;
 
 /// How the engine behaves.
 #[derive(Clone, Copy, Debug)]
@@ -107,6 +112,7 @@ pub struct Engine {
     snapshots: watch::Receiver<Arc<State>>,
     journal: Arc<dyn Journal>,
     liveness: Arc<Liveness>,
+    waiting: Arc<Quota<Name>>,
 }
 
 impl Engine {
@@ -123,7 +129,7 @@ impl Engine {
         let (queue, messages) = mpsc::channel();
         let thread = std::thread::Builder::new().name("writer".into());
         thread.spawn(move || writer.run(&messages)).map_err(journal::Error::from)?;
-        Ok(Self { queue, snapshots, journal, liveness })
+        Ok(Self { queue, snapshots, journal, liveness, waiting: Quota::new(CHANGES_EACH).into() })
     }
 
     /// The last durable state.
@@ -153,9 +159,10 @@ impl Engine {
         by: Option<&str>,
         change: impl FnOnce(&mut Transaction) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
+        let place = by.map(|user| self.place_for(user)).transpose()?;
         let (by, (answer, answered)) = (by.map(Name::new), oneshot::channel());
         let command: Command = Box::new(move |transaction| {
-            let result = transaction.attempt(by, change);
+            let (result, _place) = (transaction.attempt(by, change), place);
             Box::new(move |stored| drop(answer.send(stored.and(result))))
         });
         let stopped = || ApiError::unavailable("the server is stopping");
@@ -173,10 +180,19 @@ impl Engine {
         if !dry_run {
             return self.write(Some(by), change).await;
         }
+        let place = self.place_for(by)?;
         self.read(|state, journal| {
+            let _place = place;
             change(&mut Transaction::new(Arc::clone(state), Arc::clone(journal), present()))
         })
         .await
+    }
+
+    fn place_for(&self, user: &str) -> Result<Place<Name>, ApiError> {
+        self.waiting.take(user.into()).ok_or_else(|| {
+            let problem = format!("{user} has {CHANGES_EACH} changes waiting, which is the limit");
+            ApiError::new(StatusCode::TOO_MANY_REQUESTS, problem)
+        })
     }
 
     /// Runs a `query` that may take a while or use the journal, off the threads that serve HTTP.

@@ -137,6 +137,9 @@ impl Transaction {
         let mut verdict = self.verdict(caller, decision, &request)?;
         let record = &mut verdict.stored.0;
         (record.key, record.digest) = idempotency.map(|once| (once.key, once.digest)).unzip();
+        // This record, which has the key, takes the place of the one that the log gives.
+        self.record()?;
+        self.writes.pop_if(|write| matches!(write, Write::Reservation(it) if it.id == id.0));
         self.writes.push(Write::Reservation(record.clone()));
         if verdict.is_rejected() {
             let event = self.event(EventKind::Rejected, view::named(id, &request));
@@ -212,7 +215,11 @@ impl Transaction {
         let layout = self.state.plan().layout();
         let Some(request) = self.state.plan().request(id) else {
             let (record, _) = self.state.find(&*self.journal, caller, id.0)?;
-            return Err(ApiError::conflict(match record.status.as_str() {
+            let pending = self.writes.iter().rev().find_map(|write| match write {
+                Write::Reservation(record) if record.id == id.0 => Some(record),
+                _ => None,
+            });
+            return Err(ApiError::conflict(match pending.unwrap_or(&record).status.as_str() {
                 "accepted" => format!("reservation {id} is over"),
                 status => format!("reservation {id} was {status}"),
             }));
@@ -231,7 +238,7 @@ impl Transaction {
         &self,
         caller: &Caller,
         Decision { id, rejection }: Decision,
-        old: &Request,
+        old: &Arc<Request>,
     ) -> Result<Verdict, ApiError> {
         let record = match (rejection, self.state.plan().request(id)) {
             (Some(rejection), _) => ReservationRecord {

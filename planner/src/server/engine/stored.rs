@@ -47,6 +47,9 @@ pub struct ClusterFile {
     pub toml: String,
     /// What its relative times counted from.
     pub read_at: i64,
+    /// What they counted from in the outages that are older than its last edit.
+    #[serde(default)]
+    pub read_before: Vec<i64>,
 }
 
 /// A machine.

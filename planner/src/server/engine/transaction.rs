@@ -1,5 +1,6 @@
 //! A batch of changes in the making: the state that they lead to, and what will store them.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -34,6 +35,8 @@ pub struct Transaction {
     /// The state before the present command, which still has what that took out of the plan.
     before: Arc<State>,
     by: Option<Name>,
+    /// The last request that was written out, since a reservation's records all repeat it.
+    last_text: RefCell<Option<(Arc<Request>, String)>>,
 }
 
 impl Transaction {
@@ -48,6 +51,7 @@ impl Transaction {
             must_publish: false,
             before: state,
             by: None,
+            last_text: RefCell::default(),
         }
     }
 
@@ -231,15 +235,22 @@ impl Transaction {
             .or_else(|| Some(view::named(id, &*self.request(id)?)))
     }
 
+    fn text_of(&self, request: &Arc<Request>) -> serde_json::Result<String> {
+        let mut last = self.last_text.borrow_mut();
+        let known = last.take().filter(|(known, _)| Arc::ptr_eq(known, request));
+        let text = known.map_or_else(|| stored::request_text(request), |(_, text)| Ok(text))?;
+        Ok(last.insert((Arc::clone(request), text)).1.clone())
+    }
+
     pub(super) fn booking_record(&self, booking: &Booking) -> Result<BookingRecord, ApiError> {
-        let request = stored::request_text(&booking.request)?;
+        let request = self.text_of(&booking.request)?;
         Ok(BookingRecord::new(booking, self.state.plan().layout(), request))
     }
 
     pub(super) fn reservation_record(
         &self,
         id: ReservationId,
-        request: &Request,
+        request: &Arc<Request>,
         status: Status,
     ) -> Result<ReservationRecord, ApiError> {
         let plan = self.state.plan();
@@ -269,7 +280,7 @@ impl Transaction {
             span: span.into(),
             key: None,
             digest: None,
-            request: stored::request_text(request)?,
+            request: self.text_of(request)?,
             expanded: series
                 .map(|series| series.expanded.iter().map(|&part| part.into()).collect()),
             refusal: None,

@@ -13,7 +13,6 @@ use crate::analysis::Scope;
 use crate::analysis::gantt::{Rows, STATUSES};
 use crate::analysis::shortfall::Shortfalls;
 use crate::api::{Gantt, Page, Shortfall};
-use crate::outcome::Status;
 use crate::server::auth::queue_named;
 use crate::server::engine::{present, stored};
 use crate::server::extract::{self, Query};
@@ -118,7 +117,7 @@ async fn shortfalls(
         let from = extract::time(since.from, "from", layout, now)?;
         let mut filter = Filter {
             limit: Some(BATCH),
-            statuses: Some(vec![Status::Rejected.as_str().into()]),
+            refused: true,
             submitted: Some(
                 Interval::new(from.unwrap_or(now - Duration::days(7)), Time::MAX).into(),
             ),

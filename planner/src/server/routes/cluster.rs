@@ -154,14 +154,7 @@ async fn add_outage(
         let until = extract::time(new.until, "until", layout, now)?.unwrap_or(Time::MAX);
         let mut nodes = Vec::new();
         for name in new.nodes.iter().collect::<std::collections::BTreeSet<_>>() {
-            let is_group =
-                |group: &&NodeGroup| group.name == *name && state.plan().node(name).is_none();
-            match state.file.nodes.iter().find(is_group) {
-                Some(group) => {
-                    nodes.extend(group.names().filter(|node| state.plan().node(node).is_some()))
-                }
-                None => nodes.push(name.into()),
-            }
+            nodes.extend(state.group(name).unwrap_or_else(|| vec![name.into()]));
         }
         let outage = resplan_store::Outage {
             nodes,

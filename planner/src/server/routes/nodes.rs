@@ -47,6 +47,11 @@ fn node(name: &Name, state: &engine::State, service: &Service, now: Time) -> Opt
 }
 
 fn unknown(name: &str, state: &engine::State) -> ApiError {
+    let members = state.group(name).unwrap_or_default();
+    if let Some((first, last)) = members.first().zip(members.last()) {
+        let problem = format!("`{name}` is a group, not a node: name one of `{first}` to `{last}`");
+        return ApiError::not_found(problem);
+    }
     let known = state.plan().nodes().map(|(name, _)| name.as_str());
     ApiError::not_found(Invalid::unknown("node", name, known).problem)
 }
@@ -129,6 +134,9 @@ async fn put_node(
     edit(&service, &caller, resolve, move |state, _| {
         state.require_own_nodes()?;
         let (offer, old): (NodeOffer, _) = (body.json()?, state.node_kind(&name));
+        if state.group(&name).is_some_and(|members| !members.is_empty()) {
+            return Err(unknown(&name, state));
+        }
         let reported = state.reporting.get(&name).filter(|reporting| !reporting.silent);
         if reported
             .is_some_and(|own| offer.resources.is_some() || (own.labels && offer.labels.is_some()))

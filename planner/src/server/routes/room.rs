@@ -7,8 +7,8 @@ use axum::Json;
 use axum::extract::State;
 use resplan_agents::{Agent, Ask};
 use resplan_store::{
-    Booking, BookingId, Definition, Duration, InMemoryPlan, Interval, LabelExpression, Name,
-    Request, Stage, Time, limits,
+    Booking, BookingId, Definition, Duration, InMemoryPlan, Interval, Invalid, LabelExpression,
+    Name, PathSegment, Request, Stage, Time, limits,
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -189,6 +189,19 @@ async fn headroom(
     headroom.await.map(Json)
 }
 
+/// Blames the parameter that a field of the trial request came from.
+fn of_parameter(mut invalid: Invalid) -> Invalid {
+    if matches!(&invalid.path[..], [_, PathSegment::Index(_), ..]) {
+        invalid.path.drain(..2);
+    }
+    match invalid.field().as_str() {
+        "arrival" => Invalid::new(invalid.problem).inside("from"),
+        "deadline" | "duration" => Invalid::new(invalid.problem).inside("until"),
+        "" | "containers" | "stages" => Invalid::new(invalid.problem).inside("resources"),
+        _ => invalid,
+    }
+}
+
 /// Asks the agent itself, so that what is said to be free can really be booked.
 fn most_containers(
     plan: &InMemoryPlan,
@@ -197,7 +210,8 @@ fn most_containers(
     now: Time,
 ) -> Result<u32, ApiError> {
     let mut plan = plan.clone();
-    let window = plan.prepare(definition.clone())?.window(now, plan.layout().settings().step);
+    let first = plan.prepare(definition.clone()).map_err(of_parameter)?;
+    let window = first.window(now, plan.layout().settings().step);
     let (mut fits, mut too_many) = (0, limits::CONTAINERS + 1);
     while too_many - fits > 1 {
         let count = fits.midpoint(too_many);
@@ -205,7 +219,8 @@ fn most_containers(
             .stages
             .iter_mut()
             .for_each(|stage| (stage.containers, stage.gang) = (count, count));
-        let request = Arc::new(Request::new(definition.clone(), plan.layout())?);
+        let request =
+            Arc::new(Request::new(definition.clone(), plan.layout()).map_err(of_parameter)?);
         match Agent::Greedy.propose(&plan, &Ask { id, request, window }, now) {
             Some(_) => fits = count,
             None => too_many = count,

@@ -101,7 +101,9 @@ impl From<ApiError> for Fault {
     fn from(ApiError { status, problem }: ApiError) -> Self {
         let (status, class) = match status.as_u16() {
             401 => (status, "org.apache.hadoop.security.authorize.AuthorizationException"),
-            413 | 500.. => (status, "org.apache.hadoop.yarn.exceptions.YarnRuntimeException"),
+            408 | 413 | 429 | 500.. => {
+                (status, "org.apache.hadoop.yarn.exceptions.YarnRuntimeException")
+            }
             // YARN answers so to every refusal, be it for room, for rights or for an unknown id.
             _ => (StatusCode::BAD_REQUEST, "org.apache.hadoop.yarn.webapp.BadRequestException"),
         };

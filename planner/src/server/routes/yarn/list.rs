@@ -46,12 +46,18 @@ pub async fn list(service: Service, Call { caller, query, .. }: Call) -> Result<
             return Ok(Vec::new());
         }
         let sees_all = queue_named(&queue, layout).is_some_and(|queue| caller.may_list(queue));
+        // A stored window lies on the step, and starts no earlier than its submission.
+        let (now, step) = (present(), layout.settings().step);
+        let around = step.around(Interval::new(start, end.max(now)));
+        let instant = Duration::from_millis(1);
+        let near = step.around(Interval::new(around.start - instant, around.end + instant));
         let found = journal.reservations(&Filter {
             id: wanted.flatten(),
             user: (!sees_all).then(|| caller.user().into()),
             queue: Some(queue),
             statuses: Some(vec![Status::Accepted.as_str().into()]),
-            during: Some(Interval::since(present() - AFTERLIFE).into()),
+            during: Some(Interval::since(now - AFTERLIFE).into()),
+            promised: id.is_none().then(|| near.into()),
             ..Filter::default()
         })?;
         let mut items = Vec::new();
