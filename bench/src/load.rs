@@ -1,11 +1,19 @@
 //! A load generator: connections that stay open, each with one call in flight.
+//!
+//! It shares the machine with the server, so it has one thread and makes its calls up beforehand.
 
+use std::cell::RefCell;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use http_body_util::{BodyExt, Full};
+use hyper::body::Bytes;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
+use hyper::{Method, Request};
+use hyper_util::rt::TokioIo;
 use serde_json::Value;
-use ureq::http::{Method, Request};
+use tokio::runtime::Runtime;
 
 use crate::Result;
 
@@ -36,28 +44,38 @@ impl Call {
     }
 }
 
+/// A call that is ready to be sent.
+type Prepared = (Request<Full<Bytes>>, &'static [u16]);
+
+/// How long it takes until the whole answer is read.
+async fn exchange(
+    sender: &mut SendRequest<Full<Bytes>>,
+    (request, expected): Prepared,
+) -> Result<Duration> {
+    let (uri, start) = (request.uri().clone(), Instant::now());
+    sender.ready().await?;
+    let (head, body) = sender.send_request(request).await?.into_parts();
+    let body = body.collect().await?.to_bytes();
+    if !expected.contains(&head.status.as_u16()) {
+        return Err(format!("{uri} got {}: {}", head.status, String::from_utf8_lossy(&body)).into());
+    }
+    Ok(start.elapsed())
+}
+
+fn runtime() -> Result<Runtime> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_io().build()?)
+}
+
 pub struct Connection<'a> {
     target: &'a Target,
-    agent: ureq::Agent,
+    sender: SendRequest<Full<Bytes>>,
+    runtime: Runtime,
 }
 
 impl Connection<'_> {
     /// How long it takes until the whole answer is read.
-    pub fn time(&self, call: &Call) -> Result<Duration> {
-        let url = format!("{}{}", self.target.url, call.path);
-        let mut request = Request::builder().method(&call.method).uri(url);
-        request = request.header("Content-Type", "application/json");
-        if let Some(token) = &self.target.token {
-            request = request.header("Authorization", format!("Bearer {token}"));
-        }
-        let (request, start) = (request.body(call.body.as_str())?, Instant::now());
-        let mut response = self.agent.run(request)?;
-        let body = response.body_mut().with_config().read_to_vec()?;
-        if !call.expected.contains(&response.status().as_u16()) {
-            let (status, body) = (response.status(), String::from_utf8_lossy(&body));
-            return Err(format!("{} {} got {status}: {body}", call.method, call.path).into());
-        }
-        Ok(start.elapsed())
+    pub fn time(&mut self, call: &Call) -> Result<Duration> {
+        self.runtime.block_on(exchange(&mut self.sender, self.target.prepare(call)?))
     }
 }
 
@@ -74,9 +92,30 @@ impl Run {
 }
 
 impl Target {
-    pub fn connect(&self) -> Connection<'_> {
-        let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
-        Connection { target: self, agent: config.build().into() }
+    fn address(&self) -> &str {
+        self.url.trim_start_matches("http://")
+    }
+
+    fn prepare(&self, call: &Call) -> Result<Prepared> {
+        let mut request = Request::builder().method(&call.method).uri(&call.path);
+        request = request.header(HOST, self.address()).header(CONTENT_TYPE, "application/json");
+        if let Some(token) = &self.token {
+            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
+        }
+        Ok((request.body(call.body.clone().into())?, call.expected))
+    }
+
+    async fn open(&self) -> Result<SendRequest<Full<Bytes>>> {
+        let stream = tokio::net::TcpStream::connect(self.address()).await?;
+        stream.set_nodelay(true)?;
+        let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        Ok(sender)
+    }
+
+    pub fn connect(&self) -> Result<Connection<'_>> {
+        let runtime = runtime()?;
+        Ok(Connection { target: self, sender: runtime.block_on(self.open())?, runtime })
     }
 
     /// Makes the call of each number over [`CONNECTIONS`] connections, for no longer than `limit`.
@@ -84,22 +123,20 @@ impl Target {
         &self,
         numbers: Range<usize>,
         limit: Duration,
-        call: impl Fn(usize) -> Call + Sync,
+        call: impl Fn(usize) -> Call,
     ) -> Result<Run> {
-        let (next, start) = (AtomicUsize::new(numbers.start), Instant::now());
-        let work = || -> Result<Vec<Duration>> {
-            let connection = self.connect();
-            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-                .take_while(|number| numbers.contains(number) && start.elapsed() < limit)
-                .map(|number| connection.time(&call(number)))
-                .collect()
-        };
-        std::thread::scope(|scope| {
-            let mut latencies = Vec::new();
-            for worker in [(); CONNECTIONS].map(|()| scope.spawn(work)) {
-                latencies.extend(worker.join().map_err(|_| "a connection panicked")??);
+        let calls = numbers.map(|number| self.prepare(&call(number)));
+        let calls = RefCell::new(calls.collect::<Result<Vec<_>>>()?.into_iter());
+        let start = Instant::now();
+        let next = || calls.borrow_mut().next().filter(|_| start.elapsed() < limit);
+        let work = async |_| -> Result<Vec<Duration>> {
+            let (mut sender, mut latencies) = (self.open().await?, Vec::new());
+            while let Some(call) = next() {
+                latencies.push(exchange(&mut sender, call).await?);
             }
-            Ok(Run { latencies, time: start.elapsed() })
-        })
+            Ok(latencies)
+        };
+        let all = futures_util::future::try_join_all((0..CONNECTIONS).map(|it| work(it)));
+        Ok(Run { latencies: runtime()?.block_on(all)?.concat(), time: start.elapsed() })
     }
 }

@@ -54,7 +54,7 @@ fn gang(start: Time, number: usize) -> Job {
     Job::new("all", vec![Stage::gang(4, 60)]).within(arrival, Span::hours(4))
 }
 
-fn warm_then_load(target: &Target, call: impl Fn(usize) -> Call + Sync) -> Result<Run> {
+fn warm_then_load(target: &Target, call: impl Fn(usize) -> Call) -> Result<Run> {
     target.load(0..WARM_UP, LIMIT, &call)?;
     target.load(WARM_UP..WARM_UP + MEASURED, LIMIT, &call)
 }
@@ -83,7 +83,7 @@ pub fn alone(bench: &mut Bench) -> Result<()> {
     let warm = target.load(0..WARM_UP, LIMIT, write)?.latencies.len();
     let is_over = AtomicBool::new(false);
     let read = || -> Result<[Vec<Duration>; 4]> {
-        let (connection, mut latencies) = (target.connect(), READS.map(|_| Vec::new()));
+        let (mut connection, mut latencies) = (target.connect()?, READS.map(|_| Vec::new()));
         for number in (0..).take_while(|_| !is_over.load(Ordering::Relaxed)) {
             let Job { arrival, deadline, .. } = gang(start, number);
             let call = Call::get(match number % READS.len() {
@@ -153,7 +153,7 @@ pub fn beside_manager(bench: &mut Bench) -> Result<()> {
     let call = |number| submit_to_yarn("plan", number, &gang(start, number));
     // Its plan has no room until its follower has seen the node.
     let began = Instant::now();
-    while let Err(error) = target.connect().time(&call(WARM_UP + MEASURED)) {
+    while let Err(error) = target.connect()?.time(&call(WARM_UP + MEASURED)) {
         if began.elapsed() > LIMIT {
             return Err(error);
         }
@@ -177,7 +177,7 @@ pub fn restart(bench: &mut Bench) -> Result<()> {
     let server = Server::start(&bench.binary, &bench.scratch.join("restart"), &workload.cluster)?;
     server
         .target
-        .connect()
+        .connect()?
         .time(&Call::get(format!("/v1/reservations/{}", workload.jobs.len())))?;
     let took = began.elapsed();
     let measured = format!("{}, {}", time(took), megabytes(server.peak_bytes()));

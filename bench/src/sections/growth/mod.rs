@@ -39,7 +39,8 @@ const COMMANDS: [Case; 3] = [
     Case {
         interface: "CLI",
         unit: "requests",
-        small: 300,
+        // Enough to keep the cluster busy for longer than a job lasts, so that both sizes are alike.
+        small: 3000,
         features: &[("simulate on 400 nodes", 10)],
         run: |bench, count| {
             Ok(vec![cost(&mut bench.command("simulate", bench.generator().labelled(count))?)?.time])

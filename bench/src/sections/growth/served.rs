@@ -83,8 +83,8 @@ fn reservations(bench: &Bench, count: usize) -> Result<Vec<Duration>> {
             (from + Span::hours(1)).millis()
         )),
     ];
-    let connection = server.target.connect();
-    let median = |calls: Vec<&Call>| -> Result<Duration> {
+    let mut connection = server.target.connect()?;
+    let mut median = |calls: Vec<&Call>| -> Result<Duration> {
         let times = calls.into_iter().map(|call| connection.time(call));
         Ok(percentile(&times.collect::<Result<Vec<_>>>()?, 50))
     };
