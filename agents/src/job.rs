@@ -41,7 +41,6 @@ pub(crate) struct JobStage {
 impl Job {
     pub fn new(plan: &InMemoryPlan, ask: Ask, now: Time) -> Self {
         let (layout, request) = (plan.layout(), &*ask.request);
-        let queue = layout.queue_id(request.queue_name());
         let had = (ask.window.start < now).then(|| plan.booking(ask.id)).flatten();
         let started: Vec<Block> = had
             .iter()
@@ -50,9 +49,9 @@ impl Job {
             .copied()
             .collect();
         let job_stage = |(index, stage): (usize, &Stage)| {
-            let choices = queue
-                .map(|queue| layout.choices(queue, request.labels_of(stage), &stage.resources));
-            let (choices, gang) = (choices.unwrap_or_default(), i64::from(stage.gang));
+            let labels = request.labels_of(stage);
+            let choices = layout.choices(request.queue_id(), labels, &stage.resources);
+            let gang = i64::from(stage.gang);
             let begun: i64 =
                 of_stage(&started, index).iter().map(|block| i64::from(block.containers)).sum();
             let waiting = (i64::from(stage.containers) - begun).max(0);

@@ -17,7 +17,7 @@ use crate::repack::{self, Rules};
 /// How many exchanges to try for each booking that found no place.
 const EXCHANGES: usize = 4;
 /// At the lowest priority, exchanges are tried for this many such bookings, the largest first.
-const LARGEST_LOSSES: usize = 48;
+const LARGEST_LOSSES: usize = 64;
 
 /// A change that ends the shortages of a plan.
 #[derive(Clone, Debug, Default)]
@@ -195,6 +195,8 @@ impl Bench {
             .collect();
         // An exchange can leave out others, and each of those gets its turn too.
         let (mut tried, lowest) = (FxHashSet::default(), hits.last().map(Hit::priority));
+        // Where pushing in has just failed it seldom does better, and only some work is at stake.
+        let quickly = Rules { may_push: false, ..rules };
         let mut turns_among_equals = 0..LARGEST_LOSSES;
         while let Some(&hit) =
             lost.iter().filter(|hit| !tried.contains(&hit.booking.id)).max_by(|a, b| a.worth(b))
@@ -203,19 +205,13 @@ impl Bench {
             if Some(hit.priority()) != lowest {
                 self.exchange(hit, hits, &mut lost, &rules);
             } else if turns_among_equals.next().is_some() {
-                // Here an exchange only saves some work, which is worth less effort.
-                self.exchange(
-                    hit,
-                    hits,
-                    &mut lost,
-                    &Rules { least_effort: 30, most_effort: 3000, ..rules },
-                );
+                self.exchange(hit, hits, &mut lost, &quickly);
             } else {
                 break;
             }
         }
         lost.sort_by(|a, b| b.worth(a));
-        lost.retain(|hit| !self.readmit(hit, &rules));
+        lost.retain(|hit| !self.readmit(hit, &quickly));
         lost
     }
 

@@ -63,7 +63,7 @@ pub use plan::{Change, Edit, InMemoryPlan, InventoryEdit, OutageId, Timeline, Vi
 pub use recurrence::{Recurrence, Rule, Schedule};
 pub use request::Request;
 pub use resources::{MEMORY, Quantity, Resources, VCORES};
-pub use series::{Fit, Opening, Series, SeriesSum, Weight, Weights};
+pub use series::{Fit, Opening, Reader, Series, SeriesSum, Weight, Weights};
 pub use time::{Duration, Interval, Step, Time};
 pub use words::{counted, listed};
 pub use zone::offsets_of_local;

@@ -11,9 +11,16 @@ pub const MEMORY: &str = "memory";
 /// Virtual processor cores.
 pub const VCORES: &str = "vcores";
 
-/// The size of a node or a container: positive amounts, sorted by name. Cheap to clone.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Resources(Arc<[(Name, i64)]>);
+static BUILT_IN: [Name; 2] = [Name::new_static(MEMORY), Name::new_static(VCORES)];
+
+/// The size of a node or a container: positive amounts, by name. Cheap to clone.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Resources {
+    /// Memory and vcores, which are the first columns of every cluster and so need no name.
+    pub(crate) built_in: [i64; 2],
+    /// Sorted by name, and not empty.
+    custom: Option<Arc<[(Name, i64)]>>,
+}
 
 impl Resources {
     /// Collects amounts by name. An amount of zero is the same as none.
@@ -33,28 +40,71 @@ impl Resources {
             ensure(index == 0 || amounts[index - 1].0 != *name, || "is given twice".into())
                 .inside(name.as_str())?;
         }
-        amounts.retain(|(_, amount)| *amount > 0);
-        Ok(Self(amounts.into()))
+        let built_in = BUILT_IN.each_ref().map(|name| amount_of(name, &amounts));
+        amounts.retain(|(name, amount)| *amount > 0 && !BUILT_IN.contains(name));
+        Ok(Self { built_in, custom: (!amounts.is_empty()).then(|| amounts.into()) })
     }
 
     /// The amount of one resource; zero if there is none.
+    #[inline]
     pub fn get(&self, name: &str) -> i64 {
-        self.iter().find(|(own, _)| *own == name).map_or(0, |(_, amount)| amount)
+        match name {
+            MEMORY => self.built_in[0],
+            VCORES => self.built_in[1],
+            _ => amount_of(name, self.custom()),
+        }
     }
 
-    /// Each name with its amount.
+    /// Each name with its amount, in the order of the names.
     pub fn iter(&self) -> impl Iterator<Item = (&Name, i64)> + Clone {
-        self.0.iter().map(|(name, amount)| (name, *amount))
+        let built_in = BUILT_IN.iter().zip(self.built_in).filter(|(_, amount)| *amount > 0);
+        let custom = self.custom().iter().map(|(name, amount)| (name, *amount));
+        let (mut built_in, mut custom) = (built_in.peekable(), custom.peekable());
+        std::iter::from_fn(move || {
+            let next = built_in.peek();
+            custom.next_if(|own| next.is_none_or(|next| own < next)).or_else(|| built_in.next())
+        })
     }
 
     /// Whether it holds nothing.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        *self == Self::default()
     }
 
     /// How many containers of `size` a node of this size holds.
     pub fn holds(&self, size: &Self) -> i64 {
-        size.iter().map(|(name, amount)| self.get(name) / amount).min().unwrap_or(0)
+        self.beside(size).map(|(own, amount)| own / amount).min().unwrap_or(0)
+    }
+
+    /// For each resource of `size`: how much this has, and how much that takes.
+    #[inline]
+    pub(crate) fn beside(&self, size: &Self) -> impl Iterator<Item = (i64, i64)> {
+        let built_in = self.built_in.into_iter().zip(size.built_in);
+        let custom =
+            size.custom().iter().map(|(name, amount)| (amount_of(name, self.custom()), *amount));
+        built_in.filter(|(_, amount)| *amount > 0).chain(custom)
+    }
+
+    /// The resources other than memory and vcores.
+    #[inline]
+    pub(crate) fn custom(&self) -> &[(Name, i64)] {
+        self.custom.as_deref().unwrap_or_default()
+    }
+}
+
+fn amount_of(name: &str, amounts: &[(Name, i64)]) -> i64 {
+    amounts.iter().find(|(own, _)| own == name).map_or(0, |(_, amount)| *amount)
+}
+
+impl Ord for Resources {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.iter().cmp(other.iter())
+    }
+}
+
+impl PartialOrd for Resources {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -125,7 +125,7 @@ impl<'a> Packing<'a> {
     /// Lets `refill` give `chosen`, which are taken out first, new places, and keeps those only if
     /// they are no worse than `leeway` allows.
     pub fn rework(&mut self, chosen: &[usize], leeway: Leeway, refill: impl FnOnce(&mut Self)) {
-        let (draft, score) = (self.draft.clone(), self.score_of(chosen.iter().copied(), leeway));
+        let score = self.score_of(chosen.iter().copied(), leeway);
         let before: Vec<_> = chosen.iter().map(|&index| self.items[index].blocks.take()).collect();
         for (&index, blocks) in chosen.iter().zip(&before) {
             self.draft
@@ -133,11 +133,12 @@ impl<'a> Packing<'a> {
         }
         refill(self);
         if score.lead_over(&self.score_of(chosen.iter().copied(), leeway)) > leeway.loss {
-            self.draft = draft;
-            chosen
-                .iter()
-                .zip(before)
-                .for_each(|(&index, blocks)| self.items[index].blocks = blocks);
+            for (&index, blocks) in chosen.iter().zip(before) {
+                let Item { job, blocks: tried, .. } = &mut self.items[index];
+                self.draft.release(job.request(), tried.as_deref().unwrap_or_default());
+                self.draft.hold(job.request(), blocks.as_deref().unwrap_or_default());
+                *tried = blocks;
+            }
         }
     }
 

@@ -6,6 +6,7 @@
 //! search learns which bookings are hard to place. At the end, all that can go home do.
 
 mod board;
+mod piece;
 mod search;
 
 use resplan_store::{Booking, BookingId, InMemoryPlan, Standing, Time, View};
@@ -30,17 +31,15 @@ pub(crate) struct Rules<'a> {
     pub frozen_until: Time,
     /// Bookings that lost capacity has hit: what has not started of them may move in any case.
     pub unsettled: Option<&'a FxHashSet<BookingId>>,
-    /// How many searches for a place any newcomer gets.
-    pub least_effort: usize,
-    /// How many more one gets that outweighs everything around it; others get their part of that.
-    pub most_effort: usize,
+    /// Whether to go on to pushing in, when moving one booking does not make room.
+    pub may_push: bool,
 }
 
 impl Rules<'_> {
     pub fn admission(plan: &InMemoryPlan, now: Time) -> Self {
         let settings = plan.layout().settings();
         let frozen_until = settings.step.ceil(now + settings.freeze);
-        Self { now, frozen_until, unsettled: None, least_effort: 100, most_effort: 30_000 }
+        Self { now, frozen_until, unsettled: None, may_push: true }
     }
 
     /// The earliest that `booking` may be moved to, if it may be moved.
@@ -74,7 +73,7 @@ pub(crate) fn place(plan: &InMemoryPlan, mut job: Job, rules: &Rules) -> Option<
         return Some(job.proposal(&blocks));
     }
     let rearrange = |breadth| {
-        let mut board = Board::new(draft.clone(), job.clone(), rules, breadth);
+        let mut board = Board::new(draft.clone(), &job, rules, breadth);
         search::rearrange(&mut board).and_then(|()| board.into_proposal())
     };
     job.is_broader_than(4 * FIRST_BREADTH)

@@ -2,11 +2,19 @@
 
 use resplan_store::Duration;
 
-use super::board::{Board, NEWCOMER, Piece, State};
+use super::board::{Board, NEWCOMER};
+use super::piece::{Piece, State};
 use crate::dice::Dice;
 
 /// How many bookings are tried as the only one to move.
 const SINGLE_MOVES: usize = 16;
+/// How many searches for a place any newcomer gets.
+const LEAST_EFFORT: usize = 100;
+/// How many more one gets that outweighs everything around it; others get their part of that.
+const MOST_EFFORT: f64 = 30_000.0;
+/// A piece that fails more often than this is one of a few that keep pushing each other out. Such a
+/// search seldom ends well, and would use up its effort.
+const MOST_FAILURES: u32 = 48;
 /// A booking with more than this part of the work in play pushes in rather than take a gap. Gaps
 /// that large tend to lie far ahead, and the room that it leaves behind would go unused.
 const HEAVY: f64 = 0.1;
@@ -16,18 +24,18 @@ const WANDER: f64 = 0.2;
 /// Gives every piece a place, or gives up.
 pub(super) fn rearrange(board: &mut Board) -> Option<()> {
     board.explore(NEWCOMER);
-    // With every movable booking out of the way it must fit, or nothing will help.
-    board.fits_over_unlocked(NEWCOMER).then_some(())?;
     if move_one(board) {
         return Some(());
     }
+    board.rules.may_push.then_some(())?;
     let in_play: f64 = board.pieces.iter().map(|piece| piece.work).sum();
-    let earned = board.rules.most_effort as f64 * board.pieces[NEWCOMER].work / in_play;
-    let budget = board.effort + board.rules.least_effort + earned as usize;
+    let earned = MOST_EFFORT * board.pieces[NEWCOMER].work / in_play;
+    let budget = board.effort + LEAST_EFFORT + earned as usize;
     let mut search = Search { board, lifted: Vec::new(), dice: Dice::default() };
     search.push_in(NEWCOMER)?;
     while let Some(index) = search.take_hardest() {
         let piece = &search.board.pieces[index];
+        (piece.failures <= MOST_FAILURES).then_some(())?;
         let is_heavy =
             piece.failures == 0 && piece.work > HEAVY * in_play && search.board.effort < budget;
         if is_heavy || !search.board.place_in_gap(index) {
@@ -42,8 +50,15 @@ pub(super) fn rearrange(board: &mut Board) -> Option<()> {
 /// those the smaller disturb less.
 fn move_one(board: &mut Board) -> bool {
     let mut candidates: Vec<_> = (NEWCOMER + 1..board.pieces.len()).collect();
-    candidates.sort_by(|&a, &b| board.pieces[a].work.total_cmp(&board.pieces[b].work));
-    candidates[candidates.len().saturating_sub(SINGLE_MOVES)..].iter().any(|&index| {
+    let by_work = |&a: &usize, &b: &usize| {
+        board.pieces[a].work.total_cmp(&board.pieces[b].work).then(a.cmp(&b))
+    };
+    let smaller = candidates.len().saturating_sub(SINGLE_MOVES);
+    if smaller > 0 {
+        candidates.select_nth_unstable_by(smaller, by_work);
+    }
+    candidates[smaller..].sort_unstable_by(by_work);
+    candidates[smaller..].iter().any(|&index| {
         board.lift(index);
         if board.place_in_gap(NEWCOMER) {
             if board.place_in_gap(index) {
@@ -78,7 +93,7 @@ impl Search<'_, '_> {
     /// Places a lifted piece, unlocking others if it must, and lifts what is then in its way.
     fn push_in(&mut self, index: usize) -> Option<()> {
         self.board.explore(index);
-        let (window, mut unlocked) = (self.board.window(index), Vec::new());
+        let (window, mut unlocked) = (self.board.pieces[index].window(), Vec::new());
         while !self.place_somewhere(index) {
             self.board.pieces[index].failures += u32::from(unlocked.is_empty());
             let rivals =
@@ -92,21 +107,17 @@ impl Search<'_, '_> {
             self.board.set_locked(widest, false);
             unlocked.push(widest);
         }
-        while let Some(victim) = self.lightest_in_the_way_of(index) {
-            self.board.lift(victim?);
-            self.lifted.push(victim?);
+        let lightness = |(other, piece): (usize, &Piece)| (piece.ease() / piece.work, other);
+        let mut rivals: Vec<_> = self.board.rivals_of(index).map(lightness).collect();
+        rivals.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+        let mut rivals: Vec<_> = rivals.into_iter().map(|(_, other)| other).collect();
+        while let Some(place) = self.board.in_the_way_of(index, &rivals) {
+            let victim = rivals.remove(place?);
+            self.board.lift(victim);
+            self.lifted.push(victim);
         }
         unlocked.into_iter().for_each(|other| self.board.set_locked(other, true));
         Some(())
-    }
-
-    /// `None` if the piece has its room, and `Some(None)` if no piece can give it that.
-    fn lightest_in_the_way_of(&self, index: usize) -> Option<Option<usize>> {
-        Some(highest(
-            self.board
-                .in_the_way_of(index)?
-                .map(|(other, piece)| (other, piece.ease() / piece.work)),
-        ))
     }
 
     /// Mostly as early as it goes, but not always, or two pieces would swap places for ever.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Layout, Limit, PartitionId, Pool, PoolId, QueueId};
 use crate::series::Weights;
-use crate::{LabelExpression, MEMORY, Name, Percent, Resources, VCORES};
+use crate::{LabelExpression, Name, Percent, Resources};
 
 /// The cache starts afresh when it holds this many lanes.
 const CACHED_LANES: usize = 400_000;
@@ -113,7 +113,8 @@ impl Layout {
                     choices.gates[gate].most += most;
                     gates.push(gate);
                 }
-                let weights = self.weights_in(pool, &weights);
+                let mut weights = weights.clone();
+                self.extend_to(pool, &mut weights);
                 choices.most += most;
                 choices.lanes.push(Lane {
                     pool: pool.id,
@@ -144,7 +145,6 @@ impl Layout {
 /// How much others would miss `pool`: first for special resources that `size` would leave idle,
 /// then for rare labels, then for large nodes.
 fn scarcity(pool: &Pool, size: &Resources, rarity: i64) -> (usize, i64, i64) {
-    let is_idle = |name: &Name| name != MEMORY && name != VCORES && size.get(name) == 0;
-    let idle = pool.kind.resources.iter().filter(|(name, _)| is_idle(name)).count();
+    let idle = pool.kind.resources.custom().iter().filter(|(name, _)| size.get(name) == 0).count();
     (idle, rarity, pool.kind.resources.holds(size))
 }

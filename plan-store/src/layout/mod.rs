@@ -18,8 +18,8 @@ pub use queues::Limit;
 use crate::invalid::at_most;
 use crate::series::{Series, SeriesSum, Weight, Weights};
 use crate::{
-    Interval, Invalid, Label, LabelExpression, LabelSet, MEMORY, Name, NodeKind, Percent, Queue,
-    Request, Resources, Settings, VCORES, limits,
+    Interpreter, Interval, Invalid, Label, LabelExpression, LabelSet, MEMORY, Name, NodeKind,
+    Percent, Queue, Request, Resources, Settings, VCORES, limits,
 };
 
 macro_rules! index_type {
@@ -200,9 +200,21 @@ impl Layout {
         &self.totals
     }
 
-    /// The size of `request` in hours of the whole cluster; see [`Request::work`].
+    /// The size of `request` in hours of the whole cluster: for each stage, the largest share of
+    /// any resource times the duration. Of alternatives, the smallest counts.
     pub fn work(&self, request: &Request) -> f64 {
-        request.work(&self.resources, &self.totals)
+        let share = |weight: &Weight| match self.totals[weight.column] {
+            0 => 0.0,
+            total => weight.amount as f64 / total as f64,
+        };
+        let sizes = request.stages.iter().map(|stage| {
+            let largest = self.weights(&stage.resources).iter().map(share).fold(0.0, f64::max);
+            largest * f64::from(stage.containers) * stage.duration.as_hours()
+        });
+        match request.interpreter {
+            Interpreter::Any => sizes.fold(f64::INFINITY, f64::min),
+            _ => sizes.sum(),
+        }
     }
 
     /// Brings what is derived from the node counts up to date.
@@ -236,27 +248,31 @@ impl Layout {
     }
 
     /// `size` on the resource columns. Resources that the cluster lacks are left out.
+    #[inline]
     pub fn weights(&self, size: &Resources) -> Weights {
-        let column = |name| self.resources.iter().position(|known| known == name);
-        size.iter()
-            .filter_map(|(name, amount)| Some(Weight { column: column(name)?, amount }))
-            .collect()
+        let mut weights = Weights::new();
+        for (column, amount) in size.built_in.into_iter().enumerate() {
+            if amount > 0 {
+                weights.push(Weight { column, amount });
+            }
+        }
+        for &(ref name, amount) in size.custom() {
+            if let Some(column) = self.resources.iter().rposition(|known| known == name) {
+                weights.push(Weight { column, amount });
+            }
+        }
+        weights
     }
 
     /// Extends a container's `weights` to the derived columns of `pool`.
-    pub(crate) fn weights_in(&self, pool: &Pool, weights: &Weights) -> Weights {
-        let mut extended = Weights::from_slice(weights);
+    #[inline]
+    pub(crate) fn extend_to(&self, pool: &Pool, weights: &mut Weights) {
         for (packing, column) in pool.packings.iter().zip(self.resources.len()..) {
-            let Some(own) = weights.iter().find(|weight| weight.column == packing.resource) else {
-                continue;
-            };
-            let amount =
-                packing.weigh(own.amount, pool.kind.resources.get(&self.resources[own.column]));
-            if amount > 0 {
-                extended.push(Weight { column, amount });
+            let own = weights.iter().find(|weight| weight.column == packing.resource);
+            if let amount @ 1.. = own.map_or(0, |own| packing.weigh(own.amount)) {
+                weights.push(Weight { column, amount });
             }
         }
-        extended
     }
 
     /// What the nodes of `pool` that are up offer, on every column of its ledger.

@@ -16,6 +16,8 @@ pub(crate) const LARGEST_K: i64 = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Packing {
     pub resource: usize,
+    /// How much of it a node has.
+    node: i64,
     k: i64,
 }
 
@@ -24,9 +26,10 @@ impl Packing {
         self.k * (self.k + 1)
     }
 
-    /// The weight of a container that takes `amount` of the `node` that a node has.
-    pub fn weigh(self, amount: i64, node: i64) -> i64 {
-        let scaled = (self.k + 1) * amount;
+    /// The weight of a container that takes `amount` of the resource.
+    #[inline]
+    pub fn weigh(self, amount: i64) -> i64 {
+        let (scaled, node) = ((self.k + 1) * amount, self.node);
         match scaled {
             _ if scaled < node => 0,
             _ if scaled % node == 0 => scaled / node * self.k,
@@ -43,8 +46,9 @@ impl Packing {
         for weight in size.iter().filter(|_| per_node > 0) {
             let own = (held(weight) == per_node && per_node <= LARGEST_K).then_some(per_node);
             for k in (1..=COMMON_K).chain(own) {
-                let (packing, node) = (Self { resource: weight.column, k }, node[weight.column]);
-                if packing.weigh(weight.amount, node) * node > weight.amount * packing.per_node() {
+                let packing = Self { resource: weight.column, node: node[weight.column], k };
+                if packing.weigh(weight.amount) * packing.node > weight.amount * packing.per_node()
+                {
                     needed.push(packing);
                 }
             }

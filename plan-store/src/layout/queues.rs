@@ -87,7 +87,7 @@ impl Layout {
 
     /// The `user_window` of the queue of `request`; zero if that queue limits no average.
     pub fn averaged_over(&self, request: &Request) -> Duration {
-        let queue = self.queue_id(request.queue_name()).map(|id| &self.queues[id.index()]);
+        let queue = self.queues.get(request.queue_id().index());
         let averaging = queue.filter(|queue| !queue.user_average.is_empty());
         averaging.map_or(Duration::ZERO, |queue| queue.user_window)
     }

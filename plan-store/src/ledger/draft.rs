@@ -1,10 +1,12 @@
 //! Trying changes without making them.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use super::{Account, each_charge};
-use crate::series::{Fit, Opening, Series, Weight};
-use crate::{Block, InMemoryPlan, Interval, Limit, Name, PoolId, Request, Time};
+use crate::series::{Fit, Opening, Reader, Series, Sketch, Weight};
+use crate::{Block, Duration, InMemoryPlan, Interval, Limit, Name, PoolId, Request, Time};
 
 /// Which of the things that stand in a request's way a [`Draft`] sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,13 +31,13 @@ impl View {
 
 /// A plan's free room, with blocks held and released on top of it.
 ///
-/// It copies only the pages that it writes to. Clone it to keep a point to go back to.
+/// It copies only the pages that it writes to.
 #[derive(Clone, Debug)]
 pub struct Draft<'a> {
     plan: &'a InMemoryPlan,
     view: View,
-    pools: FxHashMap<PoolId, Series>,
-    limits: FxHashMap<(Limit, Name), Series>,
+    pools: FxHashMap<PoolId, Sketch<'a>>,
+    limits: FxHashMap<(Limit, Name), Sketch<'a>>,
 }
 
 impl<'a> Draft<'a> {
@@ -56,12 +58,13 @@ impl<'a> Draft<'a> {
 
     /// What `account` has free for `user`.
     #[inline]
-    pub fn free(&self, account: Account, user: &str) -> Option<&Series> {
+    pub fn free(&self, account: Account, user: &str) -> Option<Reader<'_>> {
         let written = match account {
             Account::Pool(pool) => self.pools.get(&pool),
             Account::Limit(limit) => self.limits.get(&(limit, limit.holder(user).into())),
         };
-        written.or_else(|| self.view.free(self.plan, account, user))
+        let unwritten = || self.view.free(self.plan, account, user).map(Series::read);
+        written.map(Sketch::read).or_else(unwritten)
     }
 
     /// The first opening that `account` has for `user`'s containers, with the `weights` that this
@@ -113,12 +116,11 @@ impl<'a> Draft<'a> {
             };
             let during = match account.window(layout) {
                 None => {
-                    let mut rows = free
-                        .rows_from(block.span.start)
-                        .take_while(|(span, _)| span.start < block.span.end);
-                    let short =
-                        rows.find(|(_, row)| weights.iter().any(|weight| row[weight.column] < 0));
-                    short.map(|(span, _)| span.intersection(block.span))
+                    let mut rows = free.rows_from(block.span.start);
+                    let last = block.span.end - Duration::from_millis(1);
+                    rows.skip_until(last, |row| weights.iter().any(|it| row[it.column] < 0));
+                    let short = rows.next().map(|(span, _)| span.intersection(block.span));
+                    short.filter(|span| !span.is_empty())
                 }
                 Some(window) => {
                     let starts = Interval::new(block.span.start - window, block.span.end);
@@ -137,22 +139,28 @@ impl<'a> Draft<'a> {
     fn add(&mut self, request: &Request, blocks: &[Block], sign: i64) -> bool {
         let (layout, mut clear) = (self.plan.layout(), true);
         each_charge(layout, request, blocks, |block, account, weights| {
-            let (plan, view) = (self.plan, self.view);
-            let copy = || {
-                view.free(plan, account, &request.user)
-                    .cloned()
-                    .unwrap_or_else(|| Series::zero(layout.resources().len()))
-            };
+            let base = || self.view.free(self.plan, account, &request.user);
             let free = match account {
-                Account::Pool(pool) => self.pools.entry(pool).or_insert_with(copy),
-                Account::Limit(limit) => self
-                    .limits
-                    .entry((limit, limit.holder(&request.user).into()))
-                    .or_insert_with(copy),
+                Account::Pool(pool) => sketch(self.pools.entry(pool), base),
+                Account::Limit(limit) => {
+                    sketch(self.limits.entry((limit, limit.holder(&request.user).into())), base)
+                }
             };
+            let Some(free) = free else { return };
             let lowest = free.add(block.span, weights, sign * i64::from(block.containers));
             clear &= lowest >= 0 && account.window(layout).is_none();
         });
         clear
     }
+}
+
+#[inline]
+fn sketch<'s, 'a, K>(
+    entry: Entry<'s, K, Sketch<'a>>,
+    base: impl FnOnce() -> Option<&'a Series>,
+) -> Option<&'s mut Sketch<'a>> {
+    Some(match entry {
+        Entry::Occupied(entry) => entry.into_mut(),
+        Entry::Vacant(entry) => entry.insert(Sketch::new(base()?)),
+    })
 }

@@ -4,10 +4,15 @@ mod draft;
 
 use std::sync::Arc;
 
+use imbl::shared_ptr::DefaultSharedPtr;
+use rustc_hash::FxBuildHasher;
+
 pub use draft::{Draft, View};
 
-use crate::series::{Series, Weights};
+use crate::series::{Series, Weight};
 use crate::{Block, Duration, Layout, Limit, Name, PoolId, Request};
+
+type FxMap<K, V> = imbl::GenericHashMap<K, V, FxBuildHasher, DefaultSharedPtr>;
 
 /// Something that blocks are charged to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,7 +68,7 @@ struct LimitBook {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
     pub pools: Arc<Vec<PoolBook>>,
-    limits: imbl::HashMap<Limit, LimitBook>,
+    limits: FxMap<Limit, LimitBook>,
 }
 
 impl Ledger {
@@ -143,21 +148,23 @@ fn rebase<'a>(
 
 /// Calls `charge` for each account that each of `blocks` weighs on, with one container's weights.
 /// Blocks of stages or pools that do not exist weigh on nothing.
+#[inline]
 pub(crate) fn each_charge(
     layout: &Layout,
     request: &Request,
     blocks: &[Block],
-    mut charge: impl FnMut(&Block, Account, &Weights),
+    mut charge: impl FnMut(&Block, Account, &[Weight]),
 ) {
-    let queue = layout.queue_id(request.queue_name());
     for alike in blocks.chunk_by(|a, b| a.stage == b.stage) {
         let Some(stage) = request.stages.get(alike[0].stage) else { continue };
-        let weights = layout.weights(&stage.resources);
+        let mut weights = layout.weights(&stage.resources);
+        let resources = weights.len();
         for block in alike {
             let Some(pool) = layout.pools().get(block.pool.index()) else { continue };
-            charge(block, Account::Pool(pool.id), &layout.weights_in(pool, &weights));
-            let partition = &layout.partitions()[pool.partition.index()];
-            for &limit in queue.map_or(&[][..], |queue| partition.limits(queue)) {
+            layout.extend_to(pool, &mut weights);
+            charge(block, Account::Pool(pool.id), &weights);
+            weights.truncate(resources);
+            for &limit in layout.partitions()[pool.partition.index()].limits(request.queue_id()) {
                 charge(block, Account::Limit(limit), &layout.weights_on(limit, &weights));
             }
         }

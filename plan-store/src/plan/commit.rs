@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{InMemoryPlan, shape};
 use crate::ledger::{Account, each_charge};
 use crate::series::{Series, SeriesSum};
-use crate::{Booking, BookingId, Duration, Interval, Name, Recurring, ReservationId, Time};
+use crate::{Booking, BookingId, Duration, Interval, Limit, Name, Recurring, ReservationId, Time};
 
 /// Free room this far below zero is no excess that lost capacity could have left, and is still far
 /// from overflowing.
@@ -220,6 +220,9 @@ impl InMemoryPlan {
     ) -> Result<(), Violation> {
         suspects
             .extend(swaps.iter().filter_map(|swap| swap.new).flat_map(|new| self.averages_of(new)));
+        if suspects.is_empty() {
+            return Ok(());
+        }
         suspects.sort_unstable();
         suspects.dedup();
         let mut gains: Vec<_> = suspects
@@ -228,7 +231,7 @@ impl InMemoryPlan {
                 SeriesSum::new(self.ledger.free(*account, holder).map_or(0, Series::width))
             })
             .collect();
-        for (booking, sign) in swaps.iter().flat_map(Swap::sides).filter(|_| !suspects.is_empty()) {
+        for (booking, sign) in swaps.iter().flat_map(Swap::sides) {
             each_charge(
                 &self.layout,
                 &booking.request,
@@ -260,19 +263,10 @@ impl InMemoryPlan {
     }
 
     /// The averages that `booking` counts towards. One can be overdrawn at no instant of its own.
-    fn averages_of(&self, booking: &Booking) -> Vec<(Account, Name)> {
-        let mut averages = Vec::new();
-        let queue = self.layout.queue_id(booking.request.queue_name());
-        if let Some(queue) = queue {
-            let keys = 0..self.layout.queues()[queue.index()].user_average.len();
-            averages.extend(keys.map(|key| {
-                (
-                    Account::Limit(crate::Limit::UserAverage(queue, key)),
-                    booking.request.user.clone(),
-                )
-            }));
-        }
-        averages
+    fn averages_of(&self, booking: &Booking) -> impl Iterator<Item = (Account, Name)> {
+        let (queue, user) = (booking.request.queue_id(), &booking.request.user);
+        let keys = 0..self.layout.queues()[queue.index()].user_average.len();
+        keys.map(move |key| (Account::Limit(Limit::UserAverage(queue, key)), user.clone()))
     }
 }
 
@@ -294,8 +288,9 @@ fn first_worsened(free: &Series, gain: &Series, window: Option<Duration>) -> Opt
     let mut worsened = losses.filter_map(|(span, column)| match window {
         None => free.runs(span).find(|(_, row)| row[column] < 0).map(|(span, _)| span.start),
         Some(window) => free
+            .read()
             .overdrawn_windows(column, Interval::new(span.start - window, span.end), window)
-            .find_map(|starts| gain.overdrawn_windows(column, starts, window).next())
+            .find_map(|starts| gain.read().overdrawn_windows(column, starts, window).next())
             .map(|starts| starts.start),
     });
     worsened.next()

@@ -70,7 +70,7 @@ impl InMemoryPlan {
             )),
             inventory: Inventory::default(),
             ledger: Ledger::default(),
-            sizes: imbl::OrdSet::new(),
+            sizes: Default::default(),
             bookings: OrdMap::new(),
             lost: imbl::OrdSet::new(),
             series: OrdMap::new(),

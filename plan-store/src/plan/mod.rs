@@ -9,6 +9,8 @@ mod shape;
 use std::sync::Arc;
 
 use imbl::OrdMap;
+use imbl::shared_ptr::DefaultSharedPtr;
+use rustc_hash::FxBuildHasher;
 
 pub use commit::{Change, Edit, Violation};
 use index::{Stay, StayIndex};
@@ -32,7 +34,7 @@ pub struct InMemoryPlan {
     inventory: inventory::Inventory,
     ledger: Ledger,
     /// The container sizes that every pool has the derived dimensions for.
-    sizes: imbl::OrdSet<Resources>,
+    sizes: imbl::GenericHashSet<Resources, FxBuildHasher, DefaultSharedPtr>,
     bookings: OrdMap<BookingId, Arc<Booking>>,
     /// The bookings that are evicted or missed. Most have no blocks, and so are in no index.
     lost: imbl::OrdSet<BookingId>,

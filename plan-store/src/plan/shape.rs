@@ -13,6 +13,11 @@ fn require(holds: bool, otherwise: &'static str) -> Verdict {
 /// Checks what the ledger's arithmetic relies on, which even restored bookings must meet.
 pub(super) fn check_countable(booking: &Booking, layout: &Layout) -> Verdict {
     require(booking.blocks().len() <= limits::BLOCKS, "it has too many blocks")?;
+    let queue = layout.queues().get(booking.request.queue_id().index());
+    require(
+        queue.map(|queue| &queue.name) == booking.request.queue.as_ref(),
+        "its request was checked against another cluster",
+    )?;
     for block in booking.blocks() {
         let stage = booking.request.stages.get(block.stage).ok_or("a block is of no stage")?;
         let pool = layout.pools().get(block.pool.index()).ok_or("a block is in no pool")?;
@@ -21,11 +26,8 @@ pub(super) fn check_countable(booking: &Booking, layout: &Layout) -> Verdict {
             block.span.start.is_real() && block.span.end.is_real(),
             "a block lies outside the calendar",
         )?;
-        for (name, amount) in stage.resources.iter() {
-            require(
-                amount <= pool.kind.resources.get(name),
-                "a container is larger than its node",
-            )?;
+        for (node, amount) in pool.kind.resources.beside(&stage.resources) {
+            require(amount <= node, "a container is larger than its node")?;
             require(
                 amount.saturating_mul(block.containers.into()) <= limits::AMOUNT,
                 "a block is larger than any cluster",
@@ -51,7 +53,7 @@ pub(super) fn check_shape(booking: &Booking, old: Option<&Booking>, layout: &Lay
         let asked = Interval::new(request.arrival.unwrap_or(crate::Time::MIN), request.deadline);
         require(asked.covers(booking.window), "its window is wider than was asked for")?;
     }
-    let (queue, step) = (layout.queue_id(request.queue_name()), layout.settings().step);
+    let (queue, step) = (request.queue_id(), layout.settings().step);
     let mut spans: SmallVec<[Option<Interval>; 4]> = smallvec![None; request.stages.len()];
     for blocks in booking.blocks().chunk_by(|a, b| a.stage == b.stage) {
         let stage = &request.stages[blocks[0].stage];
@@ -60,7 +62,7 @@ pub(super) fn check_shape(booking: &Booking, old: Option<&Booking>, layout: &Lay
         };
         for block in blocks {
             let partition = partition_of(block);
-            let is_open = queue.and_then(|queue| partition.share(queue)) > Some(Percent::ZERO);
+            let is_open = partition.share(queue) > Some(Percent::ZERO);
             let is_kept = || {
                 old.is_some_and(|old| {
                     old.request.queue == request.queue && old.blocks().binary_search(block).is_ok()

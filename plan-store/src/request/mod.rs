@@ -9,7 +9,7 @@ use graph::StageGraph;
 use crate::invalid::{at_most, check_name, ensure};
 use crate::{
     Definition, Duration, Inside, Interpreter, Interval, Invalid, LabelExpression, Layout, Name,
-    Resources, Schedule, Stage, Step, Time, limits,
+    Queue, QueueId, Schedule, Stage, Step, Time, limits,
 };
 
 /// A [`Definition`] that makes sense for a cluster: its names are known, its stage graph has no
@@ -17,6 +17,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Request {
     definition: Definition,
+    queue: QueueId,
     default_labels: LabelExpression,
     graph: Option<Box<StageGraph>>,
     schedule: Option<Box<Schedule>>,
@@ -41,7 +42,8 @@ impl Request {
     pub fn new(mut definition: Definition, layout: &Layout) -> Result<Self, Invalid> {
         check_name(&definition.name).inside("name")?;
         check_name(&definition.user).inside("user")?;
-        let queue = find_queue(definition.queue.as_ref(), layout).inside("queue")?;
+        let id = find_queue(definition.queue.as_ref(), layout).inside("queue")?;
+        let queue = &layout.queues()[id.index()];
         definition.queue = Some(queue.name.clone());
         definition
             .labels
@@ -61,7 +63,7 @@ impl Request {
         let default_labels = definition.labels.as_ref().or(queue.default_labels.as_ref());
         let default_labels = default_labels.cloned().unwrap_or_else(LabelExpression::all);
         let schedule = schedule_of(&definition, layout)?.map(Box::new);
-        Ok(Self { definition, default_labels, graph, schedule })
+        Ok(Self { definition, queue: id, default_labels, graph, schedule })
     }
 
     /// The definition, with its queue named and its durations rounded.
@@ -72,6 +74,11 @@ impl Request {
     /// Its windows, if it is a series.
     pub fn schedule(&self) -> Option<&Schedule> {
         self.schedule.as_deref()
+    }
+
+    /// Its queue, in the plan that it was checked against.
+    pub fn queue_id(&self) -> QueueId {
+        self.queue
     }
 
     /// The name of its queue.
@@ -105,33 +112,14 @@ impl Request {
         (0..self.stages.len())
             .map(|place| self.graph.as_ref().map_or(place, |graph| graph.order[place]))
     }
-
-    /// Its size in cluster-hours: for each stage, the largest share of any of `totals` times the
-    /// duration. Of alternatives, the smallest counts.
-    pub fn work(&self, resources: &[Name], totals: &[i64]) -> f64 {
-        let share = |size: &Resources| {
-            let shares = resources.iter().zip(totals).filter(|(_, total)| **total > 0);
-            shares.map(|(name, &total)| size.get(name) as f64 / total as f64).fold(0.0, f64::max)
-        };
-        let sizes = self.stages.iter().map(|stage| {
-            share(&stage.resources) * f64::from(stage.containers) * stage.duration.as_hours()
-        });
-        if self.interpreter == Interpreter::Any {
-            sizes.fold(f64::INFINITY, f64::min)
-        } else {
-            sizes.sum()
-        }
-    }
 }
 
-fn find_queue<'a>(name: Option<&Name>, layout: &'a Layout) -> Result<&'a crate::Queue, Invalid> {
+fn find_queue(name: Option<&Name>, layout: &Layout) -> Result<QueueId, Invalid> {
     let names = || layout.queues().iter().map(|queue| queue.name.as_str());
     match (name, layout.queues()) {
-        (Some(name), queues) => match layout.queue_id(name) {
-            Some(id) => Ok(&queues[id.index()]),
-            None => Err(Invalid::unknown("queue", name, names())),
-        },
-        (None, [only]) => Ok(only),
+        (Some(name), _) | (None, [Queue { name, .. }]) => {
+            layout.queue_id(name).ok_or_else(|| Invalid::unknown("queue", name, names()))
+        }
         (None, _) => Err(Invalid::new(format!(
             "is needed, since the cluster has several: `{}`",
             names().collect::<Vec<_>>().join("`, `")

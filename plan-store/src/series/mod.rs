@@ -2,6 +2,8 @@
 
 mod opening;
 mod page;
+mod reader;
+mod sketch;
 mod sliding;
 mod sum;
 
@@ -12,13 +14,13 @@ use imbl::OrdMap;
 use smallvec::SmallVec;
 
 pub use opening::{Fit, Opening};
-use page::Page;
+use page::{MOST_ROWS, Page};
+pub use reader::Reader;
+pub(crate) use sketch::Sketch;
 pub use sum::SeriesSum;
 
 use crate::{Interval, Time};
 
-/// A page splits when it has more rows than this.
-const MOST_ROWS: usize = 128;
 /// A page joins the one before when it has fewer rows than this.
 const FEWEST_ROWS: usize = 4;
 
@@ -32,7 +34,7 @@ pub struct Weight {
 }
 
 /// The columns that one unit of something takes from. Columns that it leaves alone cost nothing.
-pub type Weights = SmallVec<[Weight; 3]>;
+pub type Weights = SmallVec<[Weight; 4]>;
 
 /// A row of signed amounts for every instant, stored as the runs over which the row is constant.
 ///
@@ -59,22 +61,17 @@ impl Series {
 
     /// The row at `time`; empty at [`Time::MAX`].
     pub fn at(&self, time: Time) -> &[i64] {
-        self.rows_from(time).next().map_or(&[], |(_, row)| row)
+        self.read().rows_from(time).next().map_or(&[], |(_, row)| row)
     }
 
     /// The runs that overlap `range`, clipped to it. Neighbours always differ.
     pub fn runs(&self, range: Interval) -> impl Iterator<Item = (Interval, &[i64])> {
-        let mut rows = self.rows_from(range.start).peekable();
-        std::iter::from_fn(move || {
-            let (mut span, row) = rows.next()?;
-            while let Some((more, _)) =
-                rows.next_if(|(_, next)| span.end < range.end && *next == row)
-            {
-                span.end = more.end;
-            }
-            Some((span.intersection(range), row))
-        })
-        .take_while(|(span, _)| !span.is_empty())
+        self.read().runs(range)
+    }
+
+    #[inline]
+    pub(crate) fn read(&self) -> Reader<'_> {
+        Reader { base: self, copies: &[] }
     }
 
     /// Adds `factor` times `weights` throughout `span`, and returns the lowest value written.
@@ -83,9 +80,8 @@ impl Series {
         while !rest.is_empty() {
             let Some((&start, page)) = self.pages.get_prev_mut(&rest.start) else { break };
             let page = Arc::make_mut(page);
-            let part = Interval::new(rest.start, rest.end.min(page.end));
-            lowest = lowest.min(page.add(self.stride, part, weights, factor));
-            rest.start = part.end;
+            lowest = lowest.min(page.add(self.stride, rest, weights, factor));
+            rest.start = page.end;
             if !(FEWEST_ROWS * self.stride..=MOST_ROWS * self.stride).contains(&page.cells.len()) {
                 self.rebalance(start);
             }
@@ -116,69 +112,12 @@ impl Series {
         if let Some(sparse) = sparse {
             page.append(stride, &sparse);
         }
-        if page.cells.len() > MOST_ROWS * stride {
+        if page.is_overfull(stride) {
             let later = page.split(stride);
+            page.cells.shrink_to_fit();
             let seam = page.end;
             self.pages.insert(seam, Arc::new(later));
         }
-    }
-
-    /// The stored rows, from the one that holds `time`. Unlike runs, neighbours may be equal.
-    #[inline]
-    pub(crate) fn rows_from(&self, time: Time) -> Rows<'_> {
-        let mut rows = Rows { series: self, cells: &[], page_end: Time::MAX };
-        if time < Time::MAX
-            && let Some((_, page)) = self.pages.get_prev(&time)
-        {
-            (rows.cells, rows.page_end) = (&page.cells[page.seek(self.stride, time)..], page.end);
-        }
-        rows
-    }
-}
-
-pub(crate) struct Rows<'a> {
-    series: &'a Series,
-    cells: &'a [i64],
-    page_end: Time,
-}
-
-impl Rows<'_> {
-    /// Stops before the first row that is `wanted` or starts after `latest`, and returns its start.
-    #[inline]
-    fn skip_until(&mut self, latest: Time, wanted: impl Fn(&[i64]) -> bool) -> Time {
-        loop {
-            while let Some((row, rest)) = self.cells.split_at_checked(self.series.stride) {
-                if row[0] > latest.millis() || wanted(&row[1..]) {
-                    return Time::stored(row[0]);
-                }
-                self.cells = rest;
-            }
-            if self.page_end > latest || self.turn_page().is_none() {
-                return self.page_end;
-            }
-        }
-    }
-
-    fn turn_page(&mut self) -> Option<()> {
-        let page = self.series.pages.get(&self.page_end)?;
-        (self.cells, self.page_end) = (&page.cells, page.end);
-        Some(())
-    }
-}
-
-impl<'a> Iterator for Rows<'a> {
-    type Item = (Interval, &'a [i64]);
-
-    #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.cells.is_empty() {
-            self.turn_page()?;
-        }
-        let (row, rest) = self.cells.split_at_checked(self.series.stride)?;
-        let (&start, values) = row.split_first()?;
-        self.cells = rest;
-        let end = rest.first().map_or(self.page_end, |&end| Time::stored(end));
-        Some((Interval::new(Time::stored(start), end), values))
     }
 }
 

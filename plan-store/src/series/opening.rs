@@ -1,6 +1,6 @@
 //! Finding room in a series of free amounts.
 
-use super::{Series, Weight};
+use super::{Reader, Weight};
 use crate::{Duration, Time};
 
 /// A question: when and how many units fit side by side for `length`?
@@ -36,9 +36,9 @@ impl Opening {
     }
 }
 
-impl Series {
+impl Reader<'_> {
     /// The first opening for units of `weights`, in one pass over the runs up to its end.
-    pub(crate) fn opening(&self, weights: &[Weight], fit: Fit) -> Opening {
+    pub(crate) fn opening(self, weights: &[Weight], fit: Fit) -> Opening {
         // Rows are tested by multiplying; only one that lowers the count costs a division.
         let holds = |row: &[i64], count: i64| {
             weights.iter().all(|weight| row[weight.column] >= weight.amount * count)

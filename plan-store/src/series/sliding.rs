@@ -4,7 +4,7 @@
 //! the series sums to zero or more over it. That sum, the window's slack, is piecewise linear in
 //! the window's start, so only the ends of the pieces need looking at.
 
-use super::{Fit, Opening, Series, Weight};
+use super::{Fit, Opening, Reader, Weight};
 use crate::{Duration, Interval, Step, Time};
 
 /// The slack of the windows that start from `first` to `last`, both included.
@@ -63,10 +63,10 @@ impl Overlap {
     }
 }
 
-impl Series {
+impl Reader<'_> {
     /// The pieces that cover `starts`, its end included. The last may reach further.
     fn pieces(
-        &self,
+        self,
         column: usize,
         starts: Interval,
         window: Duration,
@@ -94,9 +94,9 @@ impl Series {
         })
     }
 
-    /// As [`Series::opening`], for units that must leave every `window` with some slack.
+    /// As [`Reader::opening`], for units that must leave every `window` with some slack.
     pub(crate) fn sliding_opening(
-        &self,
+        self,
         weights: &[Weight],
         fit: Fit,
         window: Duration,
@@ -126,7 +126,7 @@ impl Series {
     }
 
     /// How many units the block may have, up to `most`.
-    fn most_beside(&self, weight: Weight, overlap: Overlap, most: i64) -> i64 {
+    fn most_beside(self, weight: Weight, overlap: Overlap, most: i64) -> i64 {
         let mut count = most;
         for piece in self.pieces(weight.column, overlap.starts(), overlap.window) {
             for (start, shared) in overlap.corners(piece) {
@@ -140,7 +140,7 @@ impl Series {
     }
 
     /// The start before which the windows that stop `count` units now would go on doing so.
-    fn blocked_until(&self, weight: Weight, overlap: Overlap, count: i64) -> Time {
+    fn blocked_until(self, weight: Weight, overlap: Overlap, count: i64) -> Time {
         let rate = i128::from(weight.amount) * i128::from(count);
         let deepest = rate * millis(overlap.block.length().min(overlap.window));
         let mut until = overlap.block.start;
@@ -158,7 +158,7 @@ impl Series {
 
     /// The stretches of starts, in `starts` and with its end, of the windows whose sum is negative.
     pub(crate) fn overdrawn_windows(
-        &self,
+        self,
         column: usize,
         starts: Interval,
         window: Duration,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
-use super::{MOST_ROWS, Page, Series, Weight};
+use super::{MOST_ROWS, Page, Reader, Series, Weight};
 use crate::{Interval, Time};
 
 /// Collects amounts over intervals, in any order, and sums them into a [`Series`].
@@ -38,8 +38,13 @@ impl SeriesSum {
     }
 
     /// Adds what `series` holds during `range`, with each value passed through `scale`.
-    pub fn add_series(&mut self, series: &Series, range: Interval, scale: impl Fn(i64) -> i64) {
-        for (span, row) in series.runs(range) {
+    pub fn add_series<'a>(
+        &mut self,
+        series: impl Into<Reader<'a>>,
+        range: Interval,
+        scale: impl Fn(i64) -> i64,
+    ) {
+        for (span, row) in series.into().runs(range) {
             for (column, &amount) in row.iter().enumerate() {
                 self.add(span, column, scale(amount));
             }

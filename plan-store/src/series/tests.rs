@@ -96,9 +96,20 @@ proptest! {
     }
 
     #[test]
+    fn a_sketch_reads_like_the_series_changed(first in bumps(400), then in bumps(400), from in 0..INSTANTS) {
+        let (base, _) = both(0, &first);
+        let mut sketch = Sketch::new(&base);
+        for &(start, length, column, amount) in &then {
+            sketch.add(span(start, length), &[Weight { column, amount: 1 }], amount);
+        }
+        let (changed, range) = (both(0, &[first, then].concat()).0, Interval::since(Time::stored(from)));
+        prop_assert!(sketch.read().runs(range).eq(changed.runs(range)));
+    }
+
+    #[test]
     fn openings_are_exact(bumps in bumps(400), fit in fits(), amounts in [1..3_i64, 1..3_i64]) {
         let (series, dense) = both(9, &bumps);
-        check_opening(series.opening(&weights(amounts), fit), fit, |start| {
+        check_opening(series.read().opening(&weights(amounts), fit), fit, |start| {
             let rows = (start..start + fit.length.millis()).map(&dense);
             rows.map(|row| (row[0] / amounts[0]).min(row[1] / amounts[1])).min().unwrap()
         });
@@ -110,7 +121,7 @@ proptest! {
         let bumps: Vec<_> = bumps.into_iter().map(|(start, length, column, amount)| (start, length, column, amount.abs())).collect();
         let (series, dense) = both(1, &bumps);
         let step = Step::new(Duration::from_millis(1)).unwrap();
-        let found = series.sliding_opening(&weights([1, 2]), fit, Duration::from_millis(window), step);
+        let found = series.read().sliding_opening(&weights([1, 2]), fit, Duration::from_millis(window), step);
         check_opening(found, fit, |start| {
             let block = span(start, fit.length.millis());
             let most_in = |first: i64| {
@@ -125,7 +136,7 @@ proptest! {
     #[test]
     fn overdrawn_windows_are_exactly_those_with_a_negative_sum(bumps in bumps(100), from in 0..INSTANTS, window in 1..25_i64) {
         let (series, dense) = both(1, &bumps);
-        let found: Vec<_> = series.overdrawn_windows(0, span(from, 80), Duration::from_millis(window)).collect();
+        let found: Vec<_> = series.read().overdrawn_windows(0, span(from, 80), Duration::from_millis(window)).collect();
         for start in from..=from + 80 {
             let listed = found.iter().any(|starts| (starts.start.millis()..=starts.end.millis()).contains(&start));
             prop_assert_eq!(listed, (start..start + window).map(|time| dense(time)[0]).sum::<i64>() < 0);
