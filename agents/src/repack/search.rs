@@ -14,7 +14,7 @@ const LEAST_EFFORT: usize = 100;
 const MOST_EFFORT: f64 = 30_000.0;
 /// A piece that fails more often than this is one of a few that keep pushing each other out. Such a
 /// search seldom ends well, and would use up its effort.
-const MOST_FAILURES: u32 = 48;
+const MOST_FAILURES: u32 = 40;
 /// A booking with more than this part of the work in play pushes in rather than take a gap. Gaps
 /// that large tend to lie far ahead, and the room that it leaves behind would go unused.
 const HEAVY: f64 = 0.1;
