@@ -109,11 +109,7 @@ impl Scene<'_> {
     fn nodes_away(&self) -> i64 {
         let pools =
             self.lanes.iter().map(|lane| &self.draft.plan().layout().pools()[lane.pool.index()]);
-        pools
-            .map(|pool| {
-                pool.up.runs(self.during).map(|(_, up)| pool.nodes - up[0]).max().unwrap_or(0)
-            })
-            .sum()
+        pools.map(|pool| pool.away_during(self.during)).sum()
     }
 
     fn blockers(&self, gate: Option<&Gate>, resource: Option<&Name>) -> Vec<Blocker> {

@@ -135,14 +135,6 @@ impl<'a> Piece<'a> {
         layout: &Layout,
     ) -> bool {
         let mut blocks = self.blocks().iter().filter(|block| block.span.overlaps(during));
-        let Account::Limit(limit) = account else {
-            return blocks.any(|block| Account::Pool(block.pool) == account);
-        };
-        let partition_of = |block: &Block| {
-            &layout.partitions()[layout.pools()[block.pool.index()].partition.index()]
-        };
-        account.holder(&self.request.user) == account.holder(&other.user)
-            && blocks
-                .any(|block| partition_of(block).limits(self.request.queue_id()).contains(&limit))
+        blocks.any(|block| account.charges(&other.user, self.request, block, layout))
     }
 }

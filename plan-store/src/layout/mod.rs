@@ -1,5 +1,6 @@
 //! The shape of a cluster: its pools, partitions and queues, and what a container weighs on.
 
+mod absences;
 mod choices;
 mod dominant;
 mod packing;
@@ -11,12 +12,13 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
+pub(crate) use absences::{Absences, Handover};
 pub use choices::{Choices, Gate, Lane};
 use packing::Packing;
 pub use queues::Limit;
 
 use crate::invalid::at_most;
-use crate::series::{Series, SeriesSum, Weight, Weights};
+use crate::series::{Series, Weight, Weights};
 use crate::{
     Interpreter, Interval, Invalid, Label, LabelExpression, LabelSet, MEMORY, Name, NodeKind,
     Percent, Queue, Request, Resources, Settings, VCORES, limits,
@@ -56,8 +58,18 @@ pub struct Pool {
     pub nodes: i64,
     /// How many are up, over time, in one column.
     pub up: Series,
+    pub(crate) absences: Absences,
     /// The derived columns of its ledger, which follow those of the resources.
     packings: Vec<Packing>,
+}
+
+impl Pool {
+    /// How many of its nodes are away at some time in `span`.
+    pub fn away_during(&self, span: Interval) -> i64 {
+        let later = self.absences.first_departures(Interval::at(span.start).end).into_iter();
+        let leaving = later.take_while(|(time, _)| *time < span.end).map(|(_, nodes)| nodes);
+        self.nodes - self.up.at(span.start).first().unwrap_or(&0) + leaving.sum::<i64>()
+    }
 }
 
 /// The nodes that carry one set of labels.
@@ -275,17 +287,11 @@ impl Layout {
         }
     }
 
-    /// What the nodes of `pool` that are up offer, on every column of its ledger.
-    pub(crate) fn capacity_of(&self, pool: &Pool) -> Series {
+    /// What one node of `pool` offers, on every column of its ledger.
+    pub(crate) fn ledger_row(&self, pool: &Pool) -> Vec<i64> {
         let mut row = self.node_row(pool);
         row.extend(pool.packings.iter().map(|packing| packing.per_node()));
-        let mut sum = SeriesSum::new(row.len());
-        for (span, up) in pool.up.runs(Interval::ALWAYS) {
-            row.iter()
-                .enumerate()
-                .for_each(|(column, amount)| sum.add(span, column, amount * up[0]));
-        }
-        sum.build()
+        row
     }
 
     fn node_row(&self, pool: &Pool) -> Vec<i64> {
@@ -321,8 +327,16 @@ impl Layout {
         }
         let (id, partition) = (PoolId(self.pools.len() as u32), self.add_partition(&kind.labels));
         self.partitions[partition.index()].pools.push(id);
-        let (up, packings) = (Series::zero(1), Vec::new());
-        self.pools.push(Pool { id, kind: kind.clone(), partition, nodes: 0, up, packings });
+        let (up, absences, packings) = (Series::zero(1), Absences::default(), Vec::new());
+        self.pools.push(Pool {
+            id,
+            kind: kind.clone(),
+            partition,
+            nodes: 0,
+            up,
+            absences,
+            packings,
+        });
         self.pool_ids.insert(kind.clone(), id);
         Ok(id)
     }

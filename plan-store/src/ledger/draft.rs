@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Account, each_charge};
 use crate::series::{Fit, Opening, Reader, Series, Sketch, Weight};
-use crate::{Block, Duration, InMemoryPlan, Interval, Limit, Name, PoolId, Request, Time};
+use crate::{Block, Duration, InMemoryPlan, Interval, Name, PoolId, Request, Time};
 
 /// Which of the things that stand in a request's way a [`Draft`] sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,13 +37,14 @@ pub struct Draft<'a> {
     plan: &'a InMemoryPlan,
     view: View,
     pools: FxHashMap<PoolId, Sketch<'a>>,
-    limits: FxHashMap<(Limit, Name), Sketch<'a>>,
+    /// The other accounts, by holder.
+    others: FxHashMap<(Account, Name), Sketch<'a>>,
 }
 
 impl<'a> Draft<'a> {
     /// A draft of `plan` as seen in `view`.
     pub fn new(plan: &'a InMemoryPlan, view: View) -> Self {
-        Self { plan, view, pools: FxHashMap::default(), limits: FxHashMap::default() }
+        Self { plan, view, pools: FxHashMap::default(), others: FxHashMap::default() }
     }
 
     /// The plan underneath.
@@ -61,7 +62,7 @@ impl<'a> Draft<'a> {
     pub fn free(&self, account: Account, user: &str) -> Option<Reader<'_>> {
         let written = match account {
             Account::Pool(pool) => self.pools.get(&pool),
-            Account::Limit(limit) => self.limits.get(&(limit, limit.holder(user).into())),
+            _ => self.others.get(&(account, account.holder(user).into())),
         };
         let unwritten = || self.view.free(self.plan, account, user).map(Series::read);
         written.map(Sketch::read).or_else(unwritten)
@@ -73,7 +74,8 @@ impl<'a> Draft<'a> {
     pub fn opening(&self, account: Account, user: &str, weights: &[Weight], fit: Fit) -> Opening {
         let layout = self.plan.layout();
         match (account, self.free(account, user)) {
-            (Account::Pool(_), Some(free)) => free.opening(weights, fit),
+            (Account::Pool(pool), Some(free)) => self.steady_opening(pool, free, weights, fit),
+            (Account::Steady(..), Some(free)) => free.opening(weights, fit),
             (Account::Limit(limit), Some(free)) if self.view.policy => {
                 match layout.window_of(limit) {
                     Some(window) => {
@@ -84,6 +86,40 @@ impl<'a> Draft<'a> {
             }
             (_, Some(_)) => Opening { start: fit.from, count: fit.most, rises: Time::MAX },
             (_, None) => Opening::none_before(Time::MAX),
+        }
+    }
+
+    /// The first opening in `free` that enough of the nodes of `pool` stay up for.
+    #[inline]
+    fn steady_opening(
+        &self,
+        pool: PoolId,
+        free: Reader,
+        weights: &[Weight],
+        mut fit: Fit,
+    ) -> Opening {
+        let absences = &self.plan.layout().pools()[pool.index()].absences;
+        loop {
+            let mut found = free.opening(weights, fit);
+            if found.count == 0 {
+                return found;
+            }
+            let here = Fit { from: found.start, latest: found.start, ..fit };
+            for handover in absences.crossed_by(Interval::lasting(found.start, fit.length)).rev() {
+                let steady = self.free(Account::Steady(pool, handover), "");
+                let count = steady.map_or(0, |steady| steady.opening(weights, here).count);
+                // A later start only sees more nodes leave, until it is past the handover.
+                if count < found.count {
+                    (found.count, found.rises) = (count, absences.handovers()[handover].back);
+                }
+            }
+            if found.count > 0 {
+                return found;
+            }
+            if found.rises > fit.latest {
+                return Opening::none_before(found.rises);
+            }
+            fit.from = found.rises;
         }
     }
 
@@ -142,8 +178,8 @@ impl<'a> Draft<'a> {
             let base = || self.view.free(self.plan, account, &request.user);
             let free = match account {
                 Account::Pool(pool) => sketch(self.pools.entry(pool), base),
-                Account::Limit(limit) => {
-                    sketch(self.limits.entry((limit, limit.holder(&request.user).into())), base)
+                _ => {
+                    sketch(self.others.entry((account, account.holder(&request.user).into())), base)
                 }
             };
             let Some(free) = free else { return };

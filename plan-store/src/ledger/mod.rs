@@ -1,6 +1,7 @@
 //! What is free: in each pool, and under each limit of the sharing policy.
 
 mod draft;
+mod pool;
 
 use std::sync::Arc;
 
@@ -8,9 +9,10 @@ use imbl::shared_ptr::DefaultSharedPtr;
 use rustc_hash::FxBuildHasher;
 
 pub use draft::{Draft, View};
+pub(crate) use pool::PoolBook;
 
 use crate::series::{Series, Weight};
-use crate::{Block, Duration, Layout, Limit, Name, PoolId, Request};
+use crate::{Block, Duration, Layout, Limit, Name, Pool, PoolId, Request, Time};
 
 type FxMap<K, V> = imbl::GenericHashMap<K, V, FxBuildHasher, DefaultSharedPtr>;
 
@@ -19,6 +21,9 @@ type FxMap<K, V> = imbl::GenericHashMap<K, V, FxBuildHasher, DefaultSharedPtr>;
 pub enum Account {
     /// The nodes themselves.
     Pool(PoolId),
+    /// Of those, the ones that stay up from just before some others return from an outage, for the
+    /// blocks that run through that time. The number counts such returns.
+    Steady(PoolId, usize),
     /// A limit, as it stands for the queue or user that is asking.
     Limit(Limit),
 }
@@ -27,7 +32,7 @@ impl Account {
     /// The window that it averages over, if it is an average.
     pub(crate) fn window(self, layout: &Layout) -> Option<Duration> {
         match self {
-            Self::Pool(_) => None,
+            Self::Pool(_) | Self::Steady(..) => None,
             Self::Limit(limit) => layout.window_of(limit),
         }
     }
@@ -36,25 +41,41 @@ impl Account {
     /// queue's share too, which shrinks with its partition whatever was booked.
     pub(crate) fn is_hard(self, layout: &Layout) -> bool {
         match self {
-            Self::Pool(_) => true,
+            Self::Pool(_) | Self::Steady(..) => true,
             Self::Limit(limit) => matches!(limit, Limit::Share(..)) && layout.counts_percentages(),
+        }
+    }
+
+    /// Whether only blocks that have started by `now` can be charged to it. Their nodes are chosen,
+    /// so it binds no more.
+    pub(crate) fn is_past(self, layout: &Layout, now: Time) -> bool {
+        let Self::Steady(pool, handover) = self else { return false };
+        layout.pools()[pool.index()].absences.handovers()[handover].back <= now
+    }
+
+    /// Whether `block` of `request` is charged to it, as it stands for `user`.
+    pub fn charges(self, user: &str, request: &Request, block: &Block, layout: &Layout) -> bool {
+        let Some(pool) = layout.pools().get(block.pool.index()) else { return false };
+        match self {
+            Self::Pool(id) => id == pool.id,
+            Self::Steady(id, handover) => {
+                id == pool.id && pool.absences.crossed_by(block.span).contains(&handover)
+            }
+            Self::Limit(limit) => {
+                let partition = &layout.partitions()[pool.partition.index()];
+                limit.holder(user) == limit.holder(&request.user)
+                    && partition.limits(request.queue_id()).contains(&limit)
+            }
         }
     }
 
     /// Whose series of this account a booking of `user` goes on.
     pub fn holder(self, user: &str) -> &str {
         match self {
-            Self::Pool(_) => "",
+            Self::Pool(_) | Self::Steady(..) => "",
             Self::Limit(limit) => limit.holder(user),
         }
     }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct PoolBook {
-    pub capacity: Series,
-    /// Capacity less bookings: negative where lost capacity has left the pool overbooked.
-    pub free: Series,
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +98,9 @@ impl Ledger {
     pub fn allowance(&self, account: Account) -> Option<&Series> {
         match account {
             Account::Pool(pool) => Some(&self.pools.get(pool.index())?.capacity),
+            Account::Steady(pool, handover) => {
+                self.pools.get(pool.index())?.steady_capacity(handover)
+            }
             Account::Limit(limit) => Some(&self.limits.get(&limit)?.allowance),
         }
     }
@@ -85,6 +109,7 @@ impl Ledger {
     pub fn free(&self, account: Account, user: &str) -> Option<&Series> {
         match account {
             Account::Pool(pool) => Some(&self.pools.get(pool.index())?.free),
+            Account::Steady(pool, handover) => self.pools.get(pool.index())?.steady_free(handover),
             Account::Limit(limit) => {
                 let book = self.limits.get(&limit)?;
                 Some(book.free.get(limit.holder(user)).unwrap_or(&book.allowance))
@@ -97,6 +122,9 @@ impl Ledger {
             Account::Pool(pool) => {
                 Some(&mut Arc::make_mut(&mut self.pools).get_mut(pool.index())?.free)
             }
+            Account::Steady(pool, handover) => {
+                Arc::make_mut(&mut self.pools).get_mut(pool.index())?.steady_free_mut(handover)
+            }
             Account::Limit(limit) => {
                 let LimitBook { allowance, free } = self.limits.get_mut(&limit)?;
                 Some(free.entry(limit.holder(user).into()).or_insert_with(|| allowance.clone()))
@@ -104,14 +132,14 @@ impl Ledger {
         }
     }
 
-    /// Gives `pool` a new capacity, of the same width, and keeps what is booked. Pools are first
-    /// set in the order of their ids.
-    pub fn set_capacity(&mut self, pool: PoolId, capacity: Series) {
-        let pools = Arc::make_mut(&mut self.pools);
-        match pools.get_mut(pool.index()) {
-            Some(book) => rebase(&mut book.capacity, capacity, [&mut book.free]),
-            None => pools.push(PoolBook { free: capacity.clone(), capacity }),
-        }
+    /// Gives `pool` its new capacity, of the same width, and keeps what is booked, apart from the
+    /// charges to [`Account::Steady`]. Pools are first set in the order of their ids.
+    pub fn refresh_capacity(&mut self, pool: &Pool, layout: &Layout) {
+        let (pools, mut new) = (Arc::make_mut(&mut self.pools), PoolBook::new(pool, layout));
+        let Some(old) = pools.get_mut(pool.id.index()) else { return pools.push(new) };
+        rebase(&mut old.capacity, new.capacity.clone(), [&mut old.free]);
+        std::mem::swap(&mut new.free, &mut old.free);
+        *old = new;
     }
 
     /// Works out what `limit` allows from the capacities, and keeps what is booked.
@@ -163,6 +191,9 @@ pub(crate) fn each_charge(
             let Some(pool) = layout.pools().get(block.pool.index()) else { continue };
             layout.extend_to(pool, &mut weights);
             charge(block, Account::Pool(pool.id), &weights);
+            for handover in pool.absences.crossed_by(block.span) {
+                charge(block, Account::Steady(pool.id, handover), &weights);
+            }
             weights.truncate(resources);
             for &limit in layout.partitions()[pool.partition.index()].limits(request.queue_id()) {
                 charge(block, Account::Limit(limit), &layout.weights_on(limit, &weights));

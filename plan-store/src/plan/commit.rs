@@ -82,14 +82,14 @@ impl InMemoryPlan {
                 return Err(malformed("it changes what has already started"));
             }
         }
-        self.settle(&swaps, true).map(|()| self.file_series(change))
+        self.settle(&swaps, Some(now)).map(|()| self.file_series(change))
     }
 
     /// Makes a `change` that was committed before, as when a stored plan is loaded. It may
     /// overbook, since the capacity may be gone.
     pub fn restore(&mut self, change: &[Edit]) -> Result<(), Violation> {
         let swaps = self.swaps(change)?;
-        self.settle(&swaps, false).map(|()| self.file_series(change))
+        self.settle(&swaps, None).map(|()| self.file_series(change))
     }
 
     /// Takes out and returns every booking that is over by `now` and that no `user_average`
@@ -152,7 +152,8 @@ impl InMemoryPlan {
         }
     }
 
-    fn settle(&mut self, swaps: &[Swap], check_room: bool) -> Result<(), Violation> {
+    /// Makes the swaps, and checks the room from `checked_from` on if that is given.
+    fn settle(&mut self, swaps: &[Swap], checked_from: Option<Time>) -> Result<(), Violation> {
         // Room is given back first, so that a value written below zero is a sign of trouble.
         let sides = || {
             let with = |wanted| {
@@ -171,7 +172,8 @@ impl InMemoryPlan {
             }
             charged += 1;
         }
-        if check_room && verdict.is_ok() {
+        if let (Some(now), Ok(())) = (checked_from, &verdict) {
+            suspects.retain(|(account, _)| !account.is_past(&self.layout, now));
             verdict = self.check_room(suspects, swaps);
         }
         match verdict {
@@ -254,7 +256,7 @@ impl InMemoryPlan {
             let worsened = self
                 .ledger
                 .free(account, &holder)
-                .and_then(|free| first_worsened(free, &gain.build(), window));
+                .and_then(|free| worsened_at(free, &gain.build(), window));
             if let Some(at) = worsened {
                 return Err(Violation::Overdrawn { account, at });
             }
@@ -279,19 +281,20 @@ fn past(booking: &Booking, now: Time) -> impl Iterator<Item = impl PartialEq> {
         .map(move |block| (block, size(block.stage), &request.user, &request.queue))
 }
 
-/// The first time at which `free` is negative and `gain` is too; with a `window`, the same for
+/// A time at which `free` is negative and `gain` is too; with a `window`, the same for
 /// their sums over a window that starts then.
-fn first_worsened(free: &Series, gain: &Series, window: Option<Duration>) -> Option<Time> {
-    let losses = gain.runs(Interval::ALWAYS).flat_map(|(span, row)| {
-        (0..row.len()).filter(|&column| row[column] < 0).map(move |column| (span, column))
+fn worsened_at(free: &Series, gain: &Series, window: Option<Duration>) -> Option<Time> {
+    let (free, width, gain) = (free.read(), gain.width(), gain.read());
+    let mut worsened = (0..width).filter_map(|column| {
+        let losses = gain.runs(Interval::ALWAYS).filter(|(_, row)| row[column] < 0);
+        let reach = window.unwrap_or_default();
+        let starts = losses.map(|(span, _)| Interval::new(span.start - reach, span.end));
+        Interval::union(starts).into_iter().find_map(|starts| match window {
+            None => free.runs(starts).find(|(_, row)| row[column] < 0).map(|(span, _)| span),
+            Some(window) => free
+                .overdrawn_windows(column, starts, window)
+                .find_map(|starts| gain.overdrawn_windows(column, starts, window).next()),
+        })
     });
-    let mut worsened = losses.filter_map(|(span, column)| match window {
-        None => free.runs(span).find(|(_, row)| row[column] < 0).map(|(span, _)| span.start),
-        Some(window) => free
-            .read()
-            .overdrawn_windows(column, Interval::new(span.start - window, span.end), window)
-            .find_map(|starts| gain.read().overdrawn_windows(column, starts, window).next())
-            .map(|starts| starts.start),
-    });
-    worsened.next()
+    worsened.next().map(|span| span.start)
 }

@@ -119,6 +119,7 @@ impl InMemoryPlan {
             Editor { layout, inventory: &mut self.inventory, touched: BTreeSet::new() };
         edits(&mut editor)?;
         let mut touched = editor.touched;
+        touched.iter().for_each(|pool| layout.pools[pool.index()].absences.settle());
         layout.count_nodes();
         for (name, &total) in self.layout.resources().iter().zip(self.layout.totals()) {
             ensure(total <= limits::AMOUNT, || {
@@ -137,6 +138,8 @@ impl InMemoryPlan {
             for booking in self.bookings.clone().values() {
                 self.charge(booking, -1, &mut Vec::new());
             }
+        } else {
+            touched.iter().for_each(|&pool| self.charge_handovers(pool));
         }
         let sizes = self.sizes.clone();
         touched.into_iter().for_each(|pool| self.add_packings(pool, &sizes));
@@ -148,7 +151,7 @@ impl InMemoryPlan {
         Arc::make_mut(&mut self.indexes).resize_with(layout.pools().len(), Default::default);
         let mut limits = BTreeSet::new();
         for pool in pools.iter().map(|pool| &layout.pools()[pool.index()]) {
-            self.ledger.set_capacity(pool.id, layout.capacity_of(pool));
+            self.ledger.refresh_capacity(pool, layout);
             let partition = &layout.partitions()[pool.partition.index()];
             if pool.nodes > 0 {
                 layout.check_shares(partition)?;
@@ -317,6 +320,7 @@ impl Editor<'_> {
         let pool = &mut self.layout.pools[id.index()];
         pool.nodes += sign;
         pool.up.add(Interval::ALWAYS, &ONE, sign);
+        pool.absences.count(&absences, sign);
         for away in absences {
             pool.up.add(away, &ONE, -sign);
         }

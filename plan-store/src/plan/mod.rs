@@ -6,6 +6,7 @@ mod inventory;
 mod query;
 mod shape;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use imbl::OrdMap;
@@ -17,6 +18,7 @@ use index::{Stay, StayIndex};
 pub use inventory::{InventoryEdit, OutageId};
 pub use query::Timeline;
 
+use crate::layout::Handover;
 use crate::ledger::{Account, Ledger, PoolBook, each_charge};
 use crate::series::SeriesSum;
 use crate::{
@@ -89,9 +91,9 @@ impl InMemoryPlan {
 
     /// Works out the ledger of `pool` afresh, since its columns have changed.
     fn recount(&mut self, pool: PoolId) {
-        let capacity = self.layout.capacity_of(&self.layout.pools()[pool.index()]);
-        let mut free = SeriesSum::new(capacity.width());
-        free.add_series(&capacity, Interval::ALWAYS, |amount| amount);
+        let mut book = PoolBook::new(&self.layout.pools()[pool.index()], &self.layout);
+        let mut free = SeriesSum::new(book.capacity.width());
+        free.add_series(&book.capacity, Interval::ALWAYS, |amount| amount);
         for booking in self.bookings_in(pool, Interval::ALWAYS) {
             each_charge(
                 &self.layout,
@@ -104,8 +106,26 @@ impl InMemoryPlan {
                 },
             );
         }
-        Arc::make_mut(&mut self.ledger.pools)[pool.index()] =
-            PoolBook { capacity, free: free.build() };
+        book.free = free.build();
+        Arc::make_mut(&mut self.ledger.pools)[pool.index()] = book;
+        self.charge_handovers(pool);
+    }
+
+    /// Charges the bookings of `pool` to its steady nodes, which have just been counted afresh.
+    fn charge_handovers(&mut self, pool: PoolId) {
+        let (layout, ledger) = (&*self.layout, &mut self.ledger);
+        let handovers = layout.pools()[pool.index()].absences.handovers().iter();
+        let near =
+            |it: &Handover| self.indexes[pool.index()].overlapping(pool, Interval::at(it.back));
+        for booking in handovers.flat_map(near).collect::<BTreeMap<_, _>>().into_values() {
+            each_charge(layout, &booking.request, booking.blocks(), |block, account, weights| {
+                if matches!(account, Account::Steady(own, _) if own == pool)
+                    && let Some(free) = ledger.free_mut(account, "")
+                {
+                    free.add(block.span, weights, -i64::from(block.containers));
+                }
+            });
+        }
     }
 
     /// Replaces the booking of that name in the table and the indexes, but not in the ledger.

@@ -189,7 +189,10 @@ impl InMemoryPlan {
             let queues = layout.queues().iter().take_while(|_| layout.counts_percentages());
             let shares = queues.filter_map(|queue| layout.queue_id(&queue.name));
             let shares = shares.map(|queue| Account::Limit(Limit::Share(queue, partition.id)));
+            let steady = self.ledger.pools[pool.id.index()].charged_handovers();
+            let steady = steady.map(|handover| Account::Steady(pool.id, handover));
             let short = shares
+                .chain(steady.filter(|account| !account.is_past(layout, from)))
                 .chain([Account::Pool(pool.id)])
                 .filter_map(|account| self.ledger.free(account, ""))
                 .flat_map(|free| free.runs(Interval::since(from)))

@@ -97,6 +97,31 @@ fn an_outage_moves_what_it_can() {
 }
 
 #[test]
+fn a_container_needs_a_node_that_stays_up() {
+    check(
+        &nodes("3"),
+        "outage n1-1 10:00..11:00
+         outage n1-2 12:00..13:00
+         submit A 10:00..13:00 2x3h => busy*with 2 nodes away
+         submit B 10:00..13:00 1x3h => 10:00..13:00
+         submit C 10:00..14:00 1x3h => 11:00..14:00",
+    );
+}
+
+#[test]
+fn a_second_outage_moves_or_evicts_what_no_node_could_run_through() {
+    check(
+        &nodes("2"),
+        "submit A 10:00..14:00 1x3h => 10:00
+         outage n1-1 10:00..11:00
+         outage n1-2 12:00..13:00 => A moved to 11:00.
+         submit B d1T10:00..d1T13:00 1x3h => d1T10:00
+         outage n1-1 d1T10:00..d1T11:00
+         outage n1-2 d1T12:00..d1T13:00 => B evicted.",
+    );
+}
+
+#[test]
 fn a_short_outage_today_leaves_next_week_alone() {
     check(
         &nodes("8"),

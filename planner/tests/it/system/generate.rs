@@ -69,24 +69,28 @@ fn queues() -> impl Strategy<Value = Vec<Queue>> {
 pub fn cluster() -> impl Strategy<Value = Cluster> {
     let sizes = select(vec![size(8, 8), size(8, 8), size(4, 12)]);
     let groups = vec((subsequence(vec!["a", "b"], 0..=2), sizes, 1..=3_u32), 1..=4);
-    let known_outage = proptest::option::weighted(0.3, (0..16_i64, 1..6_i64));
+    let known_outage = proptest::option::weighted(0.3, (0..16_i64, 1..6_i64, 0..3_i64));
     (groups, queues(), known_outage, 0..3_i64).prop_map(|(groups, queues, outage, freeze)| {
         let group = |(index, (labels, resources, count)): (usize, (Vec<&str>, _, _))| NodeGroup {
             name: format!("n{index}").into(),
             count: Some(count),
             kind: NodeKind { labels: LabelSet::new(labels).unwrap(), resources },
         };
-        let outage = outage.map(|(from, length)| Outage {
-            nodes: vec!["n0-1".into()],
-            during: hours(from, length),
-            announced: None,
+        // The nodes of the first group go one after another.
+        let rolling = outage.into_iter().flat_map(|(from, length, pause)| {
+            (0..groups[0].2).map(move |node| Outage {
+                nodes: vec![format!("n0-{}", node + 1).into()],
+                during: hours(from + i64::from(node) * (length + pause), length),
+                announced: None,
+            })
         });
+        let outages = rolling.collect();
         let (step, freeze) = (Step::new(Duration::hours(1)).unwrap(), Duration::hours(freeze));
         Cluster {
             settings: Settings { step, freeze, ..Settings::default() },
             labels: Some(["a", "b"].map(|name| (name.into(), Label::default())).into()),
             nodes: groups.into_iter().enumerate().map(group).collect(),
-            outages: Vec::from_iter(outage),
+            outages,
             queues,
         }
     })

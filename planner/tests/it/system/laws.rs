@@ -194,9 +194,8 @@ impl World {
         }
         let all = parts(plan);
         assert!(model.obeys_limits(&all, &model.excess(&parts(before))), "a limit was passed");
-        for (kind, at) in model.kinds.iter().flat_map(|kind| (0..30).map(move |at| (kind, at))) {
-            assert!(hour(at) < self.now || model.holds(&all, kind, at), "overbooked in hour {at}");
-        }
+        let from = (self.now - hour(0)).as_hours().ceil() as i64;
+        assert!(model.holds(&all, from), "the nodes are overbooked");
     }
 }
 

@@ -82,7 +82,7 @@ proptest! {
                 Ok(()) => {
                     let all = [others, added].concat();
                     prop_assert!(is_open && model.obeys_limits(&all, &none));
-                    prop_assert!((0..24).all(|at| model.holds(&all, kind, at)));
+                    prop_assert!(model.holds(&all, 0));
                 }
                 Err(violation) => {
                     prop_assert!(!model.has_room(&others, &added, &none), "{violation}");

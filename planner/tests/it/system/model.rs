@@ -85,23 +85,26 @@ struct Limit {
 pub struct Model {
     pub cluster: Cluster,
     pub kinds: Vec<NodeKind>,
-    /// By kind and hour.
-    up: Vec<Vec<i64>>,
+    /// By kind and node, a bit for each hour in which it is away.
+    away: Vec<Vec<u64>>,
     limits: Vec<Limit>,
 }
 
 impl Model {
     pub fn new(cluster: &Cluster) -> Self {
         let kinds = BTreeSet::from_iter(cluster.nodes.iter().map(|group| group.kind.clone()));
-        let up = |kind: &NodeKind, at: i64| {
-            let outages = || cluster.outages.iter().filter(|o| o.during.overlaps(hours(at, 1)));
-            let groups = cluster.nodes.iter().filter(|group| group.kind == *kind);
-            let names = groups.flat_map(|group| group.names());
-            names.filter(|name| !outages().any(|outage| outage.nodes.contains(name))).count() as i64
+        let away = |name| {
+            let outages = || cluster.outages.iter().filter(|outage| outage.nodes.contains(&name));
+            let away = HOURS.filter(|&at| outages().any(|it| it.during.overlaps(hours(at, 1))));
+            away.map(bit).sum()
         };
-        let up = kinds.iter().map(|kind| HOURS.map(|at| up(kind, at)).collect()).collect();
+        let nodes = |kind: &NodeKind| {
+            let groups = cluster.nodes.iter().filter(|group| group.kind == *kind);
+            groups.flat_map(|group| group.names()).map(away).collect()
+        };
+        let away = kinds.iter().map(nodes).collect();
         let kinds = Vec::from_iter(kinds);
-        let mut model = Self { cluster: cluster.clone(), kinds, up, limits: Vec::new() };
+        let mut model = Self { cluster: cluster.clone(), kinds, away, limits: Vec::new() };
         model.limits = cluster.queues.iter().flat_map(|queue| model.limits_of(queue)).collect();
         model
     }
@@ -134,7 +137,13 @@ impl Model {
 
     /// How many nodes of `kind` are up in an hour.
     pub fn up(&self, kind: &NodeKind, at: i64) -> i64 {
-        self.up[self.kinds.iter().position(|own| own == kind).unwrap()][(at - HOURS.start) as usize]
+        self.up_throughout(kind, &(at..at + 1))
+    }
+
+    fn up_throughout(&self, kind: &NodeKind, hours: &Range<i64>) -> i64 {
+        let nodes = &self.away[self.kinds.iter().position(|own| own == kind).unwrap()];
+        let hours: u64 = hours.clone().map(bit).sum();
+        nodes.iter().filter(|&away| away & hours == 0).count() as i64
     }
 
     /// By how much `parts` pass each limit, in each window and resource.
@@ -166,33 +175,54 @@ impl Model {
         self.excess(parts).iter().zip(before).all(|(after, before)| after <= before)
     }
 
-    fn containers(parts: &[Part], kind: &NodeKind, at: i64) -> Vec<Size> {
-        let here = parts.iter().filter(|part| part.hours.contains(&at) && part.kind == *kind);
+    fn containers(parts: &[Part], kind: &NodeKind, hours: &Range<i64>) -> Vec<Size> {
+        let covers = |part: &Part| part.hours.start <= hours.start && hours.end <= part.hours.end;
+        let here = parts.iter().filter(|part| covers(part) && part.kind == *kind);
         here.flat_map(|part| vec![part.size; part.containers as usize]).collect()
     }
 
-    /// Whether the containers on `kind` in an hour can really be put on its nodes.
-    pub fn packs(&self, parts: &[Part], kind: &NodeKind, at: i64) -> bool {
-        let mut containers = Self::containers(parts, kind, at);
+    /// Whether the containers that run on `kind` throughout `hours` can really be put on those of
+    /// its nodes that are up throughout.
+    fn packs(&self, parts: &[Part], kind: &NodeKind, hours: &Range<i64>) -> bool {
+        let mut containers = Self::containers(parts, kind, hours);
         containers.sort_by(|a, b| b.cmp(a));
-        pack(&containers, &mut vec![amounts(&kind.resources); self.up(kind, at) as usize])
+        let up = self.up_throughout(kind, hours) as usize;
+        pack(&containers, &mut vec![amounts(&kind.resources); up])
     }
 
-    /// Whether they fit as the manual promises: by totals, and node by node if of one size.
-    pub fn holds(&self, parts: &[Part], kind: &NodeKind, at: i64) -> bool {
-        let (containers, node) = (Self::containers(parts, kind, at), amounts(&kind.resources));
-        let total = |resource: usize| containers.iter().map(|size| size[resource]).sum::<i64>();
-        let is_mixed = containers.iter().any(|size| *size != containers[0]);
-        (0..2).all(|resource| total(resource) <= node[resource] * self.up(kind, at))
-            && (is_mixed || self.packs(parts, kind, at))
+    /// Whether, from hour `from` on, `parts` fit as the manual promises: by totals, and node by
+    /// node if of one size.
+    pub fn holds(&self, parts: &[Part], from: i64) -> bool {
+        let holds = |kind: &NodeKind, hours: Range<i64>| {
+            let (sizes, node) = (Self::containers(parts, kind, &hours), amounts(&kind.resources));
+            let total = |resource: usize| sizes.iter().map(|size| size[resource]).sum::<i64>();
+            let is_mixed = sizes.iter().any(|size| *size != sizes[0]);
+            let up = self.up_throughout(kind, &hours);
+            (0..2).all(|resource| total(resource) <= node[resource] * up)
+                && (is_mixed || self.packs(parts, kind, &hours))
+        };
+        parts.iter().all(|part| {
+            stretches(part.hours.start.max(from)..part.hours.end).all(|it| holds(&part.kind, it))
+        })
     }
 
     /// Whether `added` could really run beside `others`, and within the limits.
     pub fn has_room(&self, others: &[Part], added: &[Part], excess: &[i64]) -> bool {
         let all = [others, added].concat();
-        added.iter().all(|part| part.hours.clone().all(|at| self.packs(&all, &part.kind, at)))
-            && self.obeys_limits(&all, excess)
+        let packs = |part: &Part| {
+            stretches(part.hours.clone()).all(|hours| self.packs(&all, &part.kind, &hours))
+        };
+        added.iter().all(packs) && self.obeys_limits(&all, excess)
     }
+}
+
+fn bit(hour: i64) -> u64 {
+    1 << (hour - HOURS.start)
+}
+
+/// Every run of hours inside `hours`.
+fn stretches(hours: Range<i64>) -> impl Iterator<Item = Range<i64>> {
+    hours.clone().flat_map(move |start| (start + 1..=hours.end).map(move |end| start..end))
 }
 
 fn pack(containers: &[Size], nodes: &mut [Size]) -> bool {
