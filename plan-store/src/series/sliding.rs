@@ -4,6 +4,7 @@
 //! the series sums to zero or more over it. That sum, the window's slack, is piecewise linear in
 //! the window's start, so only the ends of the pieces need looking at.
 
+use super::reader::Rows;
 use super::{Fit, Opening, Reader, Weight};
 use crate::{Duration, Interval, Step, Time};
 
@@ -13,22 +14,22 @@ struct Piece {
     first: Time,
     last: Time,
     slack_at_first: i128,
-    slope: i128,
+    slope: i64,
 }
 
 impl Piece {
     fn slack(self, start: Time) -> i128 {
-        self.slack_at_first + self.slope * millis(start - self.first)
+        self.slack_at_first + i128::from(self.slope) * millis(start - self.first)
     }
 
     /// The first and last of its starts whose slack is less than `bar`.
     fn below(self, bar: i128) -> Option<[Time; 2]> {
         let after = |millis: i128| self.first + Duration::from_millis(millis as i64);
-        let above = self.slack_at_first - bar;
+        let (above, slope) = (self.slack_at_first - bar, i128::from(self.slope));
         match (above < 0, self.slack(self.last) < bar) {
             (true, true) => Some([self.first, self.last]),
-            (true, false) => Some([self.first, after((-above - 1) / self.slope)]),
-            (false, true) => Some([after(above / -self.slope + 1), self.last]),
+            (true, false) => Some([self.first, after((-above - 1) / slope)]),
+            (false, true) => Some([after(above / -slope + 1), self.last]),
             (false, false) => None,
         }
     }
@@ -50,6 +51,11 @@ impl Overlap {
         Interval::new(self.block.start - self.window, self.block.end)
     }
 
+    /// The most that `count` units of `weight` take from the slack of any window.
+    fn deepest(self, weight: Weight, count: i64) -> i128 {
+        i128::from(weight.amount) * i128::from(count) * millis(self.block.length().min(self.window))
+    }
+
     /// The starts in `piece` where the slack or the overlap bends, with the overlap there.
     fn corners(self, piece: Piece) -> impl Iterator<Item = (Time, i128)> {
         let last = piece.last.min(self.block.end);
@@ -64,33 +70,55 @@ impl Overlap {
 }
 
 impl Reader<'_> {
-    /// The pieces that cover `starts`, its end included. The last may reach further.
-    fn pieces(
+    /// Of the pieces that cover `starts` with its end, those whose slack is less than `bar`
+    /// somewhere. The last may reach further.
+    fn pieces_below(
         self,
+        bar: i128,
         column: usize,
         starts: Interval,
         window: Duration,
     ) -> impl Iterator<Item = Piece> {
-        let values =
-            |from| self.rows_from(from).map(move |(span, row)| (span, i128::from(row[column])));
-        let first_window = Interval::lasting(starts.start, window);
-        let mut slack: i128 = values(starts.start)
-            .take_while(|(span, _)| span.start < first_window.end)
-            .map(|(span, value)| value * millis(span.intersection(first_window).length()))
-            .sum();
-        let mut leaving = values(starts.start).peekable();
-        let mut entering = values(first_window.end).peekable();
-        let mut next = Some(starts.start);
+        let (mut leaving, mut entering) =
+            (self.rows_from(starts.start), self.rows_from(starts.start));
+        // Until when a window that starts then begins, or ends, in the next row; and its value.
+        let step = move |rows: &mut Rows, lead: Duration| {
+            let (span, row) = rows.next()?;
+            Some((span.end.millis() - lead.millis(), row[column]))
+        };
+        let (mut slack, mut first) = (0, starts.start.millis() - window.millis());
+        let mut gained = step(&mut entering, window);
+        while let Some((until, value)) = gained {
+            slack += i128::from(value) * i128::from(until.min(starts.start.millis()) - first);
+            if until > starts.start.millis() {
+                break;
+            }
+            (first, gained) = (until, step(&mut entering, window));
+        }
+        let (mut first, mut lost) = (starts.start.millis(), step(&mut leaving, Duration::ZERO));
         std::iter::from_fn(move || {
-            let (first, (left, lost), (entered, gained)) =
-                (next?, *leaving.peek()?, *entering.peek()?);
-            let last = left.end.min(entered.end - window);
-            let piece = Piece { first, last, slack_at_first: slack, slope: gained - lost };
-            slack = piece.slack(last);
-            leaving.next_if(|(span, _)| span.end == last);
-            entering.next_if(|(span, _)| span.end - window == last);
-            next = (last < starts.end).then_some(last);
-            Some(piece)
+            loop {
+                let ((left, loss), (entered, gain)) = (lost?, gained?);
+                let (last, slope) = (left.min(entered), gain.saturating_sub(loss));
+                let piece = Piece {
+                    first: Time::stored(first),
+                    last: Time::stored(last),
+                    slack_at_first: slack,
+                    slope,
+                };
+                (slack, first) = (slack + i128::from(slope) * i128::from(last - first), last);
+                if last >= starts.end.millis() {
+                    lost = None;
+                } else if left == last {
+                    lost = step(&mut leaving, Duration::ZERO);
+                }
+                if entered == last {
+                    gained = step(&mut entering, window);
+                }
+                if piece.slack_at_first.min(slack) < bar {
+                    return Some(piece);
+                }
+            }
         })
     }
 
@@ -127,8 +155,8 @@ impl Reader<'_> {
 
     /// How many units the block may have, up to `most`.
     fn most_beside(self, weight: Weight, overlap: Overlap, most: i64) -> i64 {
-        let mut count = most;
-        for piece in self.pieces(weight.column, overlap.starts(), overlap.window) {
+        let (mut count, deepest) = (most, overlap.deepest(weight, most));
+        for piece in self.pieces_below(deepest, weight.column, overlap.starts(), overlap.window) {
             for (start, shared) in overlap.corners(piece) {
                 let (slack, each) = (piece.slack(start), shared * i128::from(weight.amount));
                 if slack < each * i128::from(count) {
@@ -142,9 +170,9 @@ impl Reader<'_> {
     /// The start before which the windows that stop `count` units now would go on doing so.
     fn blocked_until(self, weight: Weight, overlap: Overlap, count: i64) -> Time {
         let rate = i128::from(weight.amount) * i128::from(count);
-        let deepest = rate * millis(overlap.block.length().min(overlap.window));
+        let deepest = overlap.deepest(weight, count);
         let mut until = overlap.block.start;
-        for piece in self.pieces(weight.column, overlap.starts(), overlap.window) {
+        for piece in self.pieces_below(deepest, weight.column, overlap.starts(), overlap.window) {
             let stops = |&(start, shared): &(Time, i128)| piece.slack(start) < rate * shared;
             let Some((stopper, _)) = overlap.corners(piece).find(stops) else { continue };
             // The starts that a stretch of tight windows rules out form one unbroken interval.
@@ -163,7 +191,7 @@ impl Reader<'_> {
         starts: Interval,
         window: Duration,
     ) -> impl Iterator<Item = Interval> {
-        self.pieces(column, starts, window)
+        self.pieces_below(0, column, starts, window)
             .filter_map(|piece| piece.below(0))
             .filter(move |&[first, _]| first <= starts.end)
             .map(move |[first, last]| Interval::new(first, last.min(starts.end)))
