@@ -44,6 +44,7 @@ mod repack;
 mod repair;
 mod stage;
 mod sweep;
+mod worth;
 
 use std::sync::Arc;
 
@@ -56,6 +57,7 @@ pub use optimiser::{Progress, optimise};
 use placer::Style;
 pub use refusal::{Blocker, Cause, Obstacle, Refusal, Shortage};
 pub use repair::{Eviction, Repair, at_risk, repair};
+pub use worth::Worth;
 
 /// A one-off, or one occurrence of a series, that needs a place.
 ///

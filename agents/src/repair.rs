@@ -10,9 +10,9 @@ use resplan_store::{
 };
 use rustc_hash::FxHashSet;
 
-use crate::Ask;
 use crate::job::Job;
 use crate::repack::{self, Rules};
+use crate::{Ask, Worth};
 
 /// How many exchanges to try for each booking that found no place.
 const EXCHANGES: usize = 4;
@@ -356,11 +356,6 @@ impl Bench {
 /// Whether losing `these` is better than losing `those`: less work at the highest priority at
 /// which they differ.
 fn is_less(these: &[&Hit], those: &[&Hit]) -> bool {
-    let mut by_priority = BTreeMap::<i32, [f64; 2]>::new();
-    for (side, hits) in [these, those].into_iter().enumerate() {
-        hits.iter()
-            .for_each(|hit| by_priority.entry(hit.priority()).or_default()[side] += hit.work);
-    }
-    let differs = |[these, those]: &&[f64; 2]| (these - those).abs() > 1e-9 * these.max(*those);
-    by_priority.values().rev().find(differs).is_some_and(|[these, those]| these < those)
+    let worth = |hits: &[&Hit]| Worth::from_iter(hits.iter().map(|hit| (hit.priority(), hit.work)));
+    worth(these).lead_over(&worth(those)) < 0.0
 }

@@ -16,6 +16,7 @@ use resplan_store::{Change, InMemoryPlan, Time};
 
 use crate::Ask;
 use crate::dice::Dice;
+use crate::worth::ROUNDING;
 use packing::Packing;
 
 /// The part of the time that goes on packing the whole batch afresh.
@@ -44,7 +45,7 @@ pub struct Progress {
 impl Progress {
     /// Whether there is no better plan.
     pub fn is_optimal(&self) -> bool {
-        self.bound <= self.accepted * (1.0 + packing::ROUNDING)
+        self.bound <= self.accepted * (1.0 + ROUNDING)
     }
 }
 

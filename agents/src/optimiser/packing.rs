@@ -1,16 +1,12 @@
 //! A batch, and the places that its jobs have for the moment.
 
 use resplan_store::{Change, Draft, Edit, InMemoryPlan, Interval, Time, View};
-use smallvec::{SmallVec, smallvec};
 
 use super::prices::Prices;
-use crate::Ask;
 use crate::dice::Dice;
 use crate::job::{Blocks, Job};
 use crate::placer::{self, Style};
-
-/// Sums of work that differ by less than this part are the same.
-pub(super) const ROUNDING: f64 = 1e-9;
+use crate::{Ask, Worth};
 
 pub(super) struct Item {
     pub job: Job,
@@ -34,19 +30,6 @@ pub(super) struct Packing<'a> {
     pub draft: Draft<'a>,
 }
 
-/// The accepted work at each priority, the highest first.
-#[derive(Clone)]
-pub(super) struct Score(pub SmallVec<[f64; 4]>);
-
-impl Score {
-    /// How much more this has than `other`, at the highest priority at which they differ.
-    pub fn lead_over(&self, other: &Self) -> f64 {
-        let differs =
-            |(own, other): &(&f64, &f64)| (*own - *other).abs() > ROUNDING * own.max(**other);
-        self.0.iter().zip(&other.0).find(differs).map_or(0.0, |(own, other)| own - other)
-    }
-}
-
 /// How a new packing is weighed against the present one, beyond by its work.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Leeway {
@@ -61,7 +44,7 @@ pub(super) struct Leeway {
 /// The blocks of every item.
 pub(super) struct Places {
     blocks: Vec<Option<Blocks>>,
-    pub score: Score,
+    pub score: Worth,
 }
 
 impl<'a> Packing<'a> {
@@ -94,25 +77,23 @@ impl<'a> Packing<'a> {
         }
     }
 
-    pub fn score(&self) -> Score {
+    pub fn score(&self) -> Worth {
         self.score_of(0..self.items.len(), Leeway::default())
     }
 
-    fn score_of(&self, items: impl IntoIterator<Item = usize>, leeway: Leeway) -> Score {
-        let mut score = Score(smallvec![0.0; self.priorities]);
-        for item in
-            items.into_iter().map(|index| &self.items[index]).filter(|item| item.blocks.is_some())
-        {
+    fn score_of(&self, items: impl IntoIterator<Item = usize>, leeway: Leeway) -> Worth {
+        let items = items.into_iter().map(|index| &self.items[index]);
+        let worth = |item: &Item| {
             let forfeit =
                 if leeway.thrift > 0.0 { leeway.thrift * self.prices.mean(item) } else { 0.0 };
-            score.0[item.rank] +=
-                item.work * (item.work / (item.work + leeway.small)) * (1.0 - forfeit);
-        }
-        score
+            let work = item.work * (item.work / (item.work + leeway.small)) * (1.0 - forfeit);
+            (item.job.request().priority, work)
+        };
+        items.filter(|item| item.blocks.is_some()).map(worth).collect()
     }
 
     pub fn accepted(&self) -> f64 {
-        self.score().0.iter().sum()
+        self.score().total()
     }
 
     pub fn places(&self) -> Places {

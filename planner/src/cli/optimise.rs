@@ -1,13 +1,12 @@
 //! `resplan plan --optimize`.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use resplan::input::parse_duration;
 use resplan::outcome::Status;
 use resplan::replay::{Replay, ReplayError};
-use resplan_agents::Progress;
+use resplan_agents::{Progress, Worth};
 use resplan_store::{Inside, Invalid, Time};
 
 /// Reads the argument of `--optimize`.
@@ -70,7 +69,7 @@ pub fn optimise(
     if batches == 0 {
         return Ok("There was nothing to optimise: no request was turned away from a batch.".into());
     }
-    if is_better(plain, &fresh) {
+    if accepted(plain).lead_over(&accepted(&fresh)) > 0.0 {
         return Ok("Optimising each batch cost later requests more than it gained, so this is the plain plan.".into());
     }
     let verdict = match total.is_optimal() {
@@ -87,16 +86,8 @@ fn percent(work: f64, of: &Progress) -> String {
     format!("{:.2}%", 100.0 * work / of.offered.max(f64::MIN_POSITIVE))
 }
 
-/// Whether `one` accepts more work than `other`, at the highest priority at which they differ.
-fn is_better(one: &Replay, other: &Replay) -> bool {
-    let mut leads = BTreeMap::<i32, f64>::new();
-    for (own, rival) in one.entries().iter().zip(other.entries()) {
-        let is_accepted = |replay: &Replay, entry| {
-            f64::from(replay.outcome(entry, Time::MIN).status == Status::Accepted)
-        };
-        let lead = is_accepted(one, own) - is_accepted(other, rival);
-        *leads.entry(own.request.priority).or_default() +=
-            lead * one.plan().layout().work(&own.request);
-    }
-    leads.into_values().rev().find(|lead| lead.abs() > 1e-9).is_some_and(|lead| lead > 0.0)
+fn accepted(replay: &Replay) -> Worth {
+    let entries = replay.entries().iter();
+    let accepted = entries.filter(|it| replay.outcome(it, Time::MIN).status == Status::Accepted);
+    accepted.map(|it| (it.request.priority, replay.plan().layout().work(&it.request))).collect()
 }
