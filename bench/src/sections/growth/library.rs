@@ -24,8 +24,10 @@ const fn case(
     Case { interface: "library", unit, small, features, run }
 }
 
+// The smaller plans last several days. In a plan that is shorter than its windows, a request meets
+// fewer others than it does in any longer one.
 pub const CASES: [Case; 10] = [
-    case(2000, "requests", &[("user limits, one user holding most", 10)], user_limits),
+    case(5000, "requests", &[("user limits, one user holding most", 10)], user_limits),
     case(200, "labels", &[("2,000 requests among many labels", 10)], many_labels),
     case(30, "days", &[("2,000 long windows at a 1 s step", 1)], long_windows),
     case(100_000, "containers", &[("one stage, in waves", 10)], huge_stage),
@@ -34,12 +36,12 @@ pub const CASES: [Case; 10] = [
         planned(bench, &bench.generator().recurring(count))
     }),
     case(
-        500,
+        2000,
         "requests",
         &[("rejections with offers, at twice the capacity", 10)],
         |bench, count| planned(bench, &bench.generator().batch(count, 2.0)),
     ),
-    case(500, "reservations", &[("repair, with a quarter of the nodes lost", 10)], repair),
+    case(2000, "reservations", &[("repair, with a quarter of the nodes lost", 10)], repair),
     case(
         5000,
         "reservations",
