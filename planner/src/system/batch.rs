@@ -18,6 +18,15 @@ impl ReservationSystem {
         now: Time,
         seconds_left: &mut dyn FnMut(&Progress) -> f64,
     ) -> Result<(Vec<Decision>, Option<Progress>), Error> {
+        self.infallibly(|system| system.choose_among(requests, now, seconds_left))
+    }
+
+    fn choose_among(
+        &mut self,
+        requests: &[Arc<Request>],
+        now: Time,
+        seconds_left: &mut dyn FnMut(&Progress) -> f64,
+    ) -> Result<(Vec<Decision>, Option<Progress>), Error> {
         let (first, earlier_events) = (self.next_id, self.log.events.len());
         let admissions = requests.iter().map(|request| self.admit(Arc::clone(request), now));
         let mut decisions = admissions.collect::<Result<Vec<_>, _>>()?;

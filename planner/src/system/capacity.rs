@@ -1,7 +1,5 @@
 //! Nodes that come and go, and what that does to reservations.
 
-use std::convert::Infallible;
-
 use resplan_store::{BookingId, Duration, Interval, InventoryEdit, Time};
 
 use super::{EXPANSION_LIMIT, Error, Event, ReservationSystem};
@@ -49,12 +47,5 @@ impl ReservationSystem {
     /// The bookings that would have to go if the capacity that is missing stayed away.
     pub fn at_risk(&self, now: Time) -> Vec<BookingId> {
         resplan_agents::at_risk(&self.plan, now)
-    }
-
-    fn infallibly(
-        &mut self,
-        operation: impl FnOnce(&mut Self) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        self.atomically(|system| operation(system).map(Ok::<(), Infallible>)).map(drop)
     }
 }

@@ -15,7 +15,8 @@ use super::{Error, Event, ReservationSystem};
 
 /// [`ReservationSystem::advance`] keeps every series expanded this far ahead.
 pub const LOOKAHEAD: Duration = Duration::days(35);
-/// The most occurrences that one operation may turn into bookings.
+/// The most occurrences that one operation may turn into bookings. One with several blocks counts
+/// once for each.
 pub const EXPANSION_LIMIT: usize = 2_000_000;
 
 /// Series are expanded by whole days, so that neighbouring requests share the work.
@@ -38,9 +39,9 @@ pub(super) fn unexpanded(series: &Recurring, starts: Interval) -> impl Iterator<
         .flat_map(move |gap| schedule.into_iter().flat_map(move |schedule| schedule.windows(gap)))
 }
 
-pub(super) fn spend(budget: &mut usize) -> Result<(), Invalid> {
-    *budget = budget.checked_sub(1).ok_or_else(|| {
-        Invalid::new(format!("it reaches over more than the limit of {EXPANSION_LIMIT} occurrences of recurring reservations; use a shorter stretch of time"))
+pub(super) fn spend(budget: &mut usize, cost: usize) -> Result<(), Invalid> {
+    *budget = budget.checked_sub(cost).ok_or_else(|| {
+        Invalid::new(format!("it reaches over more than the limit of {EXPANSION_LIMIT} occurrences of recurring reservations, counting each once for each of its blocks; use a shorter stretch of time, or fewer waves"))
     })?;
     Ok(())
 }
@@ -114,7 +115,7 @@ impl ReservationSystem {
         for series in self.plan.all_series() {
             let (starts, before) = (starts_touching(series, range, now), asks.len());
             for window in unexpanded(series, starts) {
-                spend(budget)?;
+                spend(budget, 1)?;
                 asks.push(self.ask_for(series, window));
             }
             if asks.len() > before {
@@ -132,10 +133,16 @@ impl ReservationSystem {
             if self.plan.booking(ask.id).is_none() && !self.book_rolling(ask, now)? {
                 self.miss(ask, now)?;
             }
+            spend(budget, self.further_blocks(ask))?;
         }
         self.commit(edits, now)?;
         self.expanded = Arc::new(Interval::union(self.expanded.iter().copied().chain([range])));
         Ok(!asks.is_empty())
+    }
+
+    /// How many blocks the booking of `ask` has beyond its first.
+    pub(super) fn further_blocks(&self, ask: &Ask) -> usize {
+        self.plan.booking(ask.id).map_or(0, |booking| booking.blocks().len().saturating_sub(1))
     }
 
     pub(super) fn ask_for(&self, series: &Recurring, window: Interval) -> Ask {
@@ -183,4 +190,29 @@ impl ReservationSystem {
 /// Whether an occurrence was refused only because too much of its window has passed.
 pub(super) fn is_over(ask: &Ask, refusal: &Refusal, now: Time) -> bool {
     matches!(refusal.obstacle, Obstacle::WindowTooShort { needed, .. } if ask.window.start < now && needed <= ask.window.length())
+}
+
+#[cfg(test)]
+mod tests {
+    use resplan_store::InMemoryPlan;
+
+    use super::*;
+    use crate::input::{ClusterFile, RequestBody};
+
+    #[test]
+    fn an_occurrence_spends_the_budget_once_for_each_block() {
+        let cluster = r#"nodes = [{ name = "one", resources = { vcores = 1 } }]"#;
+        let cluster = ClusterFile::parse("cluster.toml", cluster, Time::EPOCH).unwrap().cluster;
+        let three_waves_a_day = br#"{"name": "waves", "deadline": "+1h", "repeat": "1d", "stages":
+            [{"containers": 3, "gang": 1, "duration": "1m", "resources": {"vcores": 1}}]}"#;
+        let request =
+            RequestBody::read_json(three_waves_a_day, None, Time::EPOCH).unwrap().definition;
+        let mut system =
+            ReservationSystem::new(InMemoryPlan::new(&cluster).unwrap(), Agent::Greedy);
+        system.submit(request, Time::EPOCH).unwrap();
+        let ten_days = Interval::lasting(Time::EPOCH + Duration::days(1000), Duration::days(10));
+        let expand = |mut budget| system.clone().expand_within(ten_days, &mut budget, Time::EPOCH);
+        assert_eq!(expand(30), Ok(true));
+        assert!(matches!(expand(29), Err(Error::Invalid(_))));
+    }
 }

@@ -8,6 +8,7 @@ mod expansion;
 mod offers;
 mod series;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use resplan_agents::{Agent, Eviction, Proposal, Refusal};
@@ -181,7 +182,7 @@ impl ReservationSystem {
         operation: impl FnOnce(&mut Self) -> Result<Result<T, E>, Error>,
     ) -> Result<Result<T, E>, Error> {
         let (outer, expanded) = (self.undo.replace(Vec::new()), Arc::clone(&self.expanded));
-        let (edits, events) = (self.log.edits.len(), self.log.events.len());
+        let (edits, events, next_id) = (self.log.edits.len(), self.log.events.len(), self.next_id);
         let result = operation(self);
         let undo = std::mem::replace(&mut self.undo, outer).unwrap_or_default();
         if matches!(result, Ok(Ok(_))) {
@@ -189,12 +190,21 @@ impl ReservationSystem {
                 outer.extend(undo);
             }
         } else {
-            self.expanded = expanded;
+            (self.expanded, self.next_id) = (expanded, next_id);
             self.log.edits.truncate(edits);
             self.log.events.truncate(events);
             undo.iter().rev().try_for_each(|change| self.plan.restore(change))?;
         }
         result
+    }
+
+    /// As [`atomically`](Self::atomically), for an operation that refuses nothing.
+    fn infallibly<T>(
+        &mut self,
+        operation: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let Ok(result) = self.atomically(|system| operation(system).map(Ok::<T, Infallible>))?;
+        Ok(result)
     }
 
     /// The edit that would put back what `edit` is about to replace.

@@ -186,7 +186,7 @@ impl ReservationSystem {
 
         let (mut rejection, mut over, mut booked) = (None::<Box<Rejection>>, None, !is_new);
         for window in series.expanded.iter().flat_map(|&starts| schedule.windows(starts)) {
-            spend(&mut budget)?;
+            spend(&mut budget, 1)?;
             let mut ask = self.ask_for(&series, window);
             ask.window = moved.get(&window.start).copied().unwrap_or(ask.window);
             if !is_new && self.plan.booking(ask.id).is_some() {
@@ -194,6 +194,7 @@ impl ReservationSystem {
             }
             let Err(clash) = self.book_occurrence(&ask, is_endless, now)? else {
                 booked = true;
+                spend(&mut budget, self.further_blocks(&ask))?;
                 continue;
             };
             if is_over(&ask, &clash.refusal, now) {
