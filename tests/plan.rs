@@ -277,6 +277,14 @@ fn more_partitions_times_queues_than_the_limit_are_refused() {
 }
 
 #[test]
+fn swapped_files_are_named_as_such() {
+    for requests in [LAB[1], "fixtures/formats/requests.toml"] {
+        let errors = plan_in(root(), &[requests, LAB[0]], None).errors;
+        assert!(errors.contains("holds requests, but the cluster file belongs here"), "{errors}");
+    }
+}
+
+#[test]
 fn optimizing_chooses_the_most_work_and_says_that_it_is_the_most() {
     let window = "arrival: 2030-03-02T00:00Z, deadline: 2030-03-02T01:00Z, labels: h100";
     let requests = [("five", 5), ("four", 4), ("four-more", 4)]

@@ -60,11 +60,10 @@ impl Invalid {
             .min();
         let hint = match nearest {
             None => "there are none".to_owned(),
-            Some((distance, other))
-                if distance <= lower.len().div_ceil(3) || known.len() > LISTED =>
-            {
+            Some((distance, other)) if distance <= lower.chars().count().div_ceil(3) => {
                 format!("did you mean `{other}`?")
             }
+            Some((_, other)) if known.len() > LISTED => format!("the nearest is `{other}`"),
             Some((_, other)) if known.len() == 1 => format!("the only one is `{other}`"),
             Some((_, other)) => {
                 format!("the nearest is `{other}`, out of `{}`", known.join("`, `"))

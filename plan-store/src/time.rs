@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Add, AddAssign, Sub};
 
-use chrono::{DateTime, FixedOffset, SecondsFormat, Utc};
+use chrono::{DateTime, Datelike, FixedOffset, SecondsFormat, Utc};
 use chrono_tz::Tz;
 
 /// An instant, in milliseconds since 1970 began in UTC.
@@ -47,9 +47,13 @@ impl Time {
         DateTime::from_timestamp_millis(self.clamp(Self::EPOCH, Self::LAST).0).unwrap_or_default()
     }
 
-    /// RFC 3339 text with the offset of `zone`, or in UTC without one.
+    /// RFC 3339 text with the offset of `zone`. It is in UTC without one, and where RFC 3339 cannot
+    /// write the local time: in the year 10000, or with seconds in its offset.
     pub fn to_rfc3339(self, zone: Option<Tz>) -> String {
-        self.to_local(zone).to_rfc3339_opts(SecondsFormat::AutoSi, true)
+        let local = self.to_local(zone);
+        let is_writable = local.year() <= 9999 && local.offset().local_minus_utc() % 60 == 0;
+        if is_writable { local } else { self.to_local(None) }
+            .to_rfc3339_opts(SecondsFormat::AutoSi, true)
     }
 
     /// The calendar time on the wall clock of `zone`, or in UTC without one.

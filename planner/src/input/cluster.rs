@@ -11,7 +11,8 @@ use resplan_store::{
     Time, check_label,
 };
 
-use super::format::toml;
+use super::error::{Fault, Place};
+use super::format::{Format, toml};
 use super::request::RequestReader;
 use super::source::Source;
 use super::spelling::{Clock, parse_percent};
@@ -52,7 +53,10 @@ impl ClusterFile {
         let directory = Path::new(&source.name).parent().unwrap_or(Path::new(""));
         let read = toml::parse(&source.text)
             .and_then(|root| cluster(&root, directory, now).map_err(|invalid| root.fault(invalid)));
-        let (cluster, yarn, written_out) = read.map_err(|fault| source.error(fault))?;
+        let (cluster, yarn, written_out) = read.map_err(|fault| match holds_requests(&source) {
+            true => source.error(Fault::new(Place::Unknown, NO_CLUSTER)),
+            false => source.error(fault),
+        })?;
         Ok(Self { cluster, yarn, source, written_out })
     }
 
@@ -68,6 +72,19 @@ impl ClusterFile {
         let root = toml::parse(&self.source.text).unwrap_or(Node::of(Value::Null));
         self.source.error(root.fault(invalid))
     }
+}
+
+const NO_CLUSTER: &str = "holds requests, but the cluster file belongs here";
+
+/// Whether its first entry has stages, as when two arguments have been swapped.
+fn holds_requests(source: &Source) -> bool {
+    let mut has_stages = false;
+    let format = Format::of(Path::new(&source.name), &source.text);
+    let _stopped = format.each_request(&source.text, &mut |node| {
+        has_stages = node.child(&"stages".into()).is_some();
+        Err(Fault::new(Place::Unknown, "one is enough"))
+    });
+    has_stages
 }
 
 fn cluster(

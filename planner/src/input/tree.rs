@@ -40,7 +40,7 @@ impl<'a> Node<'a> {
         Fault { place, invalid }
     }
 
-    fn child(&self, segment: &PathSegment) -> Option<&Self> {
+    pub fn child(&self, segment: &PathSegment) -> Option<&Self> {
         match (&self.value, segment) {
             (Value::List(items), PathSegment::Index(index)) => items.get(*index),
             (_, PathSegment::Index(0)) => Some(self),

@@ -14,6 +14,13 @@ fn assert_refused<T: std::fmt::Debug>(
 }
 
 #[test]
+fn a_time_that_has_no_local_form_is_written_in_utc() {
+    assert_eq!(Time::LAST.to_rfc3339(BERLIN), "9999-12-31T23:59:59.999Z");
+    assert_eq!(Time::EPOCH.to_rfc3339(Some(Tz::Africa__Monrovia)), "1970-01-01T00:00:00Z");
+    assert_eq!(Time::EPOCH.to_rfc3339(BERLIN), "1970-01-01T01:00:00+01:00");
+}
+
+#[test]
 fn spellings_of_one_time() {
     #[rustfmt::skip]
     let spellings = [
