@@ -1,5 +1,7 @@
 //! What the targets share: a clock, a cluster, and the oracles for whatever has been parsed.
 
+mod mutator;
+
 use std::io;
 use std::sync::LazyLock;
 
@@ -10,6 +12,8 @@ use resplan::report::Report;
 use resplan::system::Error;
 use resplan_agents::Agent;
 use resplan_store::{Cluster, Duration, Time};
+
+pub use mutator::mutate;
 
 /// A zone whose clocks change.
 pub const ZONE: Option<Tz> = Some(Tz::Europe__Berlin);

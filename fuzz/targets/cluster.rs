@@ -6,6 +6,10 @@ use resplan::input::{ClusterFile, Request};
 use resplan_fuzz::{assert_cluster_survives_writing, now, plan};
 use resplan_store::{Definition, Duration, InMemoryPlan, Stage};
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    resplan_fuzz::mutate(data, size, most, seed)
+});
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(file) = ClusterFile::parse("cluster.toml", text, now()) else { return };
     let cluster = &file.cluster;

@@ -4,6 +4,10 @@
 
 use resplan_store::{LabelExpression, LabelSet};
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    resplan_fuzz::mutate(data, size, most, seed)
+});
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(expression) = text.parse::<LabelExpression>() else { return };
     let again: LabelExpression = expression.to_string().parse().unwrap();

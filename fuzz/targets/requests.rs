@@ -6,6 +6,10 @@ use resplan::input::Requests;
 use resplan::replay::ReplayError;
 use resplan_fuzz::{ZONE, assert_request_survives_writing, lab, now, plan};
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    resplan_fuzz::mutate(data, size, most, seed)
+});
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for name in ["a.json", "a.toml", "a.yaml"] {
         let requests = match Requests::parse(name, bytes, ZONE, now()) {

@@ -9,6 +9,10 @@ use resplan::input::parse_time;
 use resplan_fuzz::now;
 use resplan_store::{Duration, Interval, Recurrence, Rule, Schedule};
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    resplan_fuzz::mutate(data, size, most, seed)
+});
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let [zone, first, rule] = text.splitn(3, '\n').collect::<Vec<_>>()[..] else { return };
     let Ok(rule) = rule.parse::<Rule>() else { return };

@@ -18,6 +18,10 @@ const ZONES: [Option<Tz>; 5] = [
     Some(Tz::Africa__Monrovia),
 ];
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    resplan_fuzz::mutate(data, size, most, seed)
+});
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for zone in ZONES {
         let Ok(time) = parse_time(text, zone, now()) else { continue };

@@ -8,6 +8,10 @@ use resplan_bridge::yarn::definition;
 use resplan_bridge::yarn::wire::{Wire, from_xml, to_xml};
 use resplan_fuzz::{lab, now, plan};
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    resplan_fuzz::mutate(data, size, most, seed)
+});
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for body in serde_json::from_str(text).into_iter().chain(from_xml(text)) {
         let context = Wire(&body).inside("reservation-submission-context");

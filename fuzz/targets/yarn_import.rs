@@ -6,6 +6,10 @@ use resplan_bridge::yarn::import;
 use resplan_fuzz::assert_cluster_survives_writing;
 use resplan_store::{Cluster, InMemoryPlan, LabelSet, NodeGroup, NodeKind, Queue, Resources};
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    resplan_fuzz::mutate(data, size, most, seed)
+});
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(imported) = import(text) else { return };
     let mut labels: Vec<_> = imported.queues.iter().flat_map(Queue::named_labels).collect();
