@@ -23,8 +23,10 @@ MEANINGFUL = {
     "nodes": [["gpu-1"], ["cpu"]],
     "repeat": [None, None, "30d", "FREQ=WEEKLY;COUNT=3"],
     "timezone": ["UTC", "Pacific/Apia"],
-    **dict.fromkeys(["skip", "after", "user"], [None]),
 }
+OPTIONAL = ["skip", "ends_before", "timezone", "user", "submitted", "priority", "interpreter"]
+STAGE = {"containers": 1, "duration": "1h", "resources": {"gpu": 1}}
+applications: list[int] = []
 
 
 def mend(value: object, dice: random.Random) -> None:
@@ -45,9 +47,20 @@ def mend(value: object, dice: random.Random) -> None:
 def before_call(context: object, case: schemathesis.Case, kwargs: object) -> None:
     dice = random.Random(repr((case.path_parameters, case.query, case.body)))
     if dice.random() < 0.8:
+        if isinstance(case.body, dict) and "stages" in case.body:
+            kept = {key: value for key, value in case.body.items() if key not in OPTIONAL}
+            case.body = {**kept, "stages": [dict(STAGE) for _ in range(dice.randint(1, 2))]}
         mend([case.path_parameters, case.query, case.body], dice)
         if isinstance(size := (case.query or {}).get("resources"), dict):
             case.query["resources"] = ",".join(f"{name}={amount}" for name, amount in size.items())
+        if case.path.startswith("/v1/applications/") and applications:
+            case.path_parameters["id"] = dice.choice(applications)
     # The run must not revoke its own token.
     if case.path == "/v1/tokens/{id}" and str(case.path_parameters.get("id")) == "1":
         case.path_parameters["id"] = 2
+
+
+@schemathesis.hook
+def after_call(context: object, case: schemathesis.Case, response: schemathesis.Response) -> None:
+    if case.path == "/v1/applications" and response.status_code == 201:
+        applications.append(response.json()["id"])

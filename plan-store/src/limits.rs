@@ -14,6 +14,8 @@ pub const QUEUES: usize = 1_000;
 pub const SHARES: usize = 2_000_000;
 /// Label expressions in one of a queue's tables of percentages.
 pub const QUEUE_KEYS: usize = 256;
+/// The `user_window` of a queue.
+pub const USER_WINDOW: crate::Duration = crate::Duration::days(366);
 /// Stages in a reservation.
 pub const STAGES: usize = 10_000;
 /// Containers in a stage.

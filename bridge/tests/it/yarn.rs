@@ -79,6 +79,8 @@ fn files_are_read_as_hadoop_reads_them() {
 #[test]
 fn a_fault_names_its_key_or_its_line() {
     let fault = |lines| imported(lines).unwrap_err().to_string();
+    assert!(fault("root.queues=a\nroot.a.reservation-window=31622400001").contains("to 366d"));
+    assert!(fault("root.queues=a.").contains("the name is empty"));
     let start = "yarn.scheduler.capacity.root.a.capacity: expected a percentage";
     assert!(fault("root.queues=a\nroot.a.capacity=lots").starts_with(start));
     assert!(fault("root.queues=a,a").contains("listed twice"));

@@ -11,7 +11,6 @@ use crate::{
 
 /// Averages count in parts of a unit, so that a quarter of two GPUs is not rounded to none.
 const AVERAGE_PARTS: i64 = 10_000;
-const LONGEST_USER_WINDOW: Duration = Duration::days(366);
 
 /// One limit of the sharing policy. Limits bind at admission. None evicts but a share that the
 /// scheduler enforces as a percentage.
@@ -216,8 +215,8 @@ impl Layout {
             .try_for_each(|labels| self.check_labels(labels))
             .inside("default_labels")?;
         ensure(
-            Duration::ZERO < queue.user_window && queue.user_window <= LONGEST_USER_WINDOW,
-            || format!("must be more than nothing and at most {LONGEST_USER_WINDOW}"),
+            Duration::ZERO < queue.user_window && queue.user_window <= limits::USER_WINDOW,
+            || format!("must be more than nothing and at most {}", limits::USER_WINDOW),
         )
         .inside("user_window")?;
         for (field, keys) in queue.tables() {

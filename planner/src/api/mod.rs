@@ -53,6 +53,16 @@ pub struct Problem {
     pub leader: Option<String>,
 }
 
+/// The body of a 409 to a change of a reservation.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum Conflict {
+    /// There is no room for the change.
+    Rejected(Box<Reservation>),
+    /// The reservation is past changing, as when it was cancelled.
+    TooLate(Problem),
+}
+
 /// What a server that leads answers at `/readyz`, and a stranger at its address would not.
 pub const READY: &str = "resplan leads\n";
 

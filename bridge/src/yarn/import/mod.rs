@@ -201,6 +201,7 @@ impl Importer {
 
     fn queue(&mut self, name: Name, leaf: &Branch) -> Result<Queue, Invalid> {
         let (file, path) = (&self.file, leaf.path.as_str());
+        check_name(&name).map_err(|invalid| fault(path, "capacity", invalid.problem))?;
         let mut queue = Queue { capacity: Vec::new(), ..Queue::unlimited(name) };
         for (label, slice) in &leaf.slices {
             queue.capacity.push((expression(label)?, percent(slice.guarantee)));
@@ -226,8 +227,12 @@ impl Importer {
         };
         queue.user_peak = quota("instantaneous-max-capacity")?;
         queue.user_average = quota("average-capacity")?;
-        let millis = |text: &str| text.parse().ok().filter(|it| *it > 0).map(Duration::from_millis);
-        let window = file.read(path, "reservation-window", "milliseconds", millis)?;
+        let millis = |text: &str| {
+            let allowed = 1..=limits::USER_WINDOW.millis();
+            text.parse().ok().filter(|it| allowed.contains(it)).map(Duration::from_millis)
+        };
+        let what = format!("milliseconds, up to {}", limits::USER_WINDOW);
+        let window = file.read(path, "reservation-window", &what, millis)?;
         queue.user_window = window.unwrap_or(queue.user_window);
         if file.read(path, "reservation-move-on-expiry", "true or false", boolean)? == Some(false) {
             queue.on_expiry = OnExpiry::Kill;

@@ -7,7 +7,7 @@ use utoipa_axum::routes;
 
 use super::Routes;
 use super::reservations::{Trial, change};
-use crate::api::{Ending, Extension, Reschedule, Reservation, Skip, Typed};
+use crate::api::{Conflict, Ending, Extension, Reschedule, Reservation, Skip, Typed};
 use crate::input::{parse_duration, parse_time};
 use crate::server::extract::{Body, Path, Query};
 use crate::server::{ApiError, Caller, Service};
@@ -88,7 +88,7 @@ async fn unpin(target: Target) -> Result<Response, ApiError> {
 #[utoipa::path(post, path = "/v1/reservations/{id}/extend", request_body = Extension, params(("id" = u64, Path), Trial),
     responses(
         (status = 200, description = "Extended", body = Reservation),
-        (status = 409, description = "Rejected, and the reservation is as it was", body = Reservation),
+        (status = 409, description = "Refused, and the reservation is as it was", body = Conflict),
     ))]
 async fn extend(target: Target, body: Body) -> Result<Response, ApiError> {
     let extra = parse_duration(&body.json::<Extension>()?.by).inside("by")?;
@@ -110,7 +110,7 @@ async fn skip(target: Target, body: Body) -> Result<Response, ApiError> {
 #[utoipa::path(post, path = "/v1/reservations/{id}/move", request_body = Reschedule, params(("id" = u64, Path), Trial),
     responses(
         (status = 200, description = "Moved", body = Reservation),
-        (status = 409, description = "Rejected, and the series is as it was", body = Reservation),
+        (status = 409, description = "Refused, and the series is as it was", body = Conflict),
     ))]
 async fn reschedule(target: Target, body: Body) -> Result<Response, ApiError> {
     let Reschedule { occurrence, arrival, deadline } = body.json()?;

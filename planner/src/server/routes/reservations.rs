@@ -11,7 +11,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::api::{Page, Request, Reservation};
+use crate::api::{Conflict, Page, Request, Reservation};
 use crate::input::RequestBody;
 use crate::outcome::Status;
 use crate::server::engine::{Idempotency, Transaction, Verdict, present};
@@ -203,7 +203,7 @@ async fn show(
 #[utoipa::path(put, path = "/v1/reservations/{id}", request_body = Request, params(("id" = u64, Path), Trial),
     responses(
         (status = 200, description = "Changed", body = Reservation),
-        (status = 409, description = "Rejected, and the reservation is as it was", body = Reservation),
+        (status = 409, description = "Refused, and the reservation is as it was", body = Conflict),
     ))]
 async fn update(
     State(service): State<Service>,
