@@ -3,6 +3,7 @@
 mod exports;
 mod failure;
 mod init;
+mod inputs;
 mod optimise;
 mod plan;
 mod remote;

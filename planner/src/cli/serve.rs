@@ -12,7 +12,7 @@ use resplan::server::{self, Limits, Options, ServeError, Shared, Transport};
 use resplan_agents::Agent;
 use resplan_store::{Duration, Invalid};
 
-use super::plan::agent_parser;
+use super::inputs::agent_parser;
 use super::store::Store;
 use super::{Failure, present};
 

@@ -12,7 +12,7 @@ use resplan::simulate::{Figures, Options, Report, simulate};
 use resplan::system::LOOKAHEAD;
 use resplan_store::{Inside, Percent, counted};
 
-use super::plan::Inputs;
+use super::inputs::Inputs;
 use super::{Failure, exports};
 
 #[derive(clap::Args)]

@@ -2,10 +2,12 @@
 
 mod amend;
 mod cluster;
+mod events;
 mod export;
 mod node;
 mod print;
 mod query;
+mod room;
 mod run;
 mod session;
 mod submit;
@@ -61,13 +63,13 @@ pub enum Command {
     /// Wait for a reservation to start, wherever it moves, and run a command
     Run(With<run::Run>),
     /// Show what holds something at an instant
-    Active(With<query::Active>),
+    Active(With<room::Active>),
     /// Show what is booked and free over time
-    Timeline(With<query::Timeline>),
+    Timeline(With<room::Timeline>),
     /// Show the room that lasts through a stretch of time
-    Headroom(With<query::Headroom>),
+    Headroom(With<room::Headroom>),
     /// Show what has happened to reservations
-    Events(With<query::Events>),
+    Events(With<events::Events>),
     /// List, add, change and remove nodes
     Nodes(With<cluster::Nodes>),
     /// List, add and remove labels
@@ -97,10 +99,10 @@ impl Command {
             Self::Move(with) => with.run(amend::reschedule),
             Self::End(with) => with.run(amend::end),
             Self::Run(with) => with.run(run::run),
-            Self::Active(with) => with.run(query::active),
-            Self::Timeline(with) => with.run(query::timeline),
-            Self::Headroom(with) => with.run(query::headroom),
-            Self::Events(with) => with.run(query::events),
+            Self::Active(with) => with.run(room::active),
+            Self::Timeline(with) => with.run(room::timeline),
+            Self::Headroom(with) => with.run(room::headroom),
+            Self::Events(with) => with.run(events::events),
             Self::Nodes(with) => with.run(cluster::nodes),
             Self::Labels(with) => with.run(cluster::labels),
             Self::Outages(with) => with.run(cluster::outages),
