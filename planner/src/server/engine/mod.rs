@@ -117,6 +117,7 @@ pub struct Engine {
 
 impl Engine {
     /// Loads what `journal` holds, takes in the edits of the cluster file, and starts the writer.
+    /// Call it inside the Tokio runtime that its callers run on.
     pub fn start(
         file: ClusterFile,
         journal: Arc<dyn Journal>,

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use axum::http::StatusCode;
 use resplan_store::Time;
 use resplan_store::journal::{self, Journal};
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use super::upkeep::Upkeep;
@@ -18,7 +19,7 @@ const BATCH_TIME: Duration = Duration::from_millis(10);
 
 /// Does its work, and returns what is to be told whether that was stored.
 pub(super) type Command = Box<dyn FnOnce(&mut Transaction) -> Answer + Send>;
-type Answer = Box<dyn FnOnce(Result<(), ApiError>)>;
+type Answer = Box<dyn FnOnce(Result<(), ApiError>) + Send>;
 
 pub(super) enum Message {
     Run(Command),
@@ -34,6 +35,8 @@ pub(super) struct Writer {
     upkeep: Upkeep,
     metrics: Arc<Metrics>,
     snapshots: watch::Sender<Arc<State>>,
+    /// Where the callers wait.
+    runtime: Handle,
 }
 
 impl Writer {
@@ -47,7 +50,8 @@ impl Writer {
         let (state, now) = (Arc::new(first.state), first.now);
         let (snapshots, receiver) = watch::channel(Arc::clone(&state));
         let upkeep = Upkeep::new(&state, liveness, now);
-        Ok((Self { journal: first.journal, state, now, upkeep, metrics, snapshots }, receiver))
+        let (journal, runtime) = (first.journal, Handle::current());
+        Ok((Self { journal, state, now, upkeep, metrics, snapshots, runtime }, receiver))
     }
 
     pub fn run(mut self, messages: &Receiver<Message>) {
@@ -97,7 +101,8 @@ impl Writer {
             }
         }
         let stored = self.commit(transaction);
-        answers.into_iter().for_each(|answer| answer(stored.clone()));
+        // From this thread, each answer would wake a thread of the runtime by a call to the kernel.
+        self.runtime.spawn(async move { answers.into_iter().for_each(|it| it(stored.clone())) });
         goes_on
     }
 
