@@ -69,6 +69,8 @@ fn it_writes_nothing_to_the_scheduler() {
     };
     let (file, old) =
         (ClusterFile::parse("cluster", CLUSTER, present()).unwrap(), Arc::new(lead(&store)));
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _inside = runtime.enter();
     let engine = Engine::start(file, old.clone(), settings, Arc::default()).unwrap();
     let writes_of_a_round = || {
         let writes = Arc::default();

@@ -1,5 +1,6 @@
 //! The loop of the writer thread.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -50,7 +51,7 @@ impl Writer {
         let (state, now) = (Arc::new(first.state), first.now);
         let (snapshots, receiver) = watch::channel(Arc::clone(&state));
         let upkeep = Upkeep::new(&state, liveness, now);
-        let (journal, runtime) = (first.journal, Handle::current());
+        let (journal, runtime) = (first.journal, Handle::try_current().map_err(io::Error::other)?);
         Ok((Self { journal, state, now, upkeep, metrics, snapshots, runtime }, receiver))
     }
 

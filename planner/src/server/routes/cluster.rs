@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use resplan_store::{Cluster, Invalid, InventoryEdit, Name, NodeGroup, OutageId, Time};
+use resplan_store::{Cluster, Invalid, InventoryEdit, Name, NodeGroup, NodeKind, OutageId, Time};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -58,9 +58,27 @@ pub async fn edit(
     let (consequences, edits) = done.await?;
     if !dry_run {
         let (moved, evicted) = (consequences.moved.len(), consequences.evicted.len());
-        tracing::info!(by = caller.user(), edit = ?edits.last(), moved, evicted, "changed the cluster");
+        let edit = edits.last().map(in_words);
+        tracing::info!(by = caller.user(), edit, moved, evicted, "changed the cluster");
     }
     Ok(Json(consequences))
+}
+
+fn in_words(edit: &InventoryEdit) -> String {
+    match edit {
+        InventoryEdit::PutNode(name, NodeKind { labels, resources }) => {
+            format!("set node {name} to {labels} with {resources}")
+        }
+        InventoryEdit::RemoveNode(name) => format!("removed node {name}"),
+        InventoryEdit::PutOutage(id, outage) => {
+            let (nodes, during) = (outage.nodes.len(), outage.during.in_words(None));
+            format!("announced outage {}: {nodes} of the nodes are away {during}", id.0)
+        }
+        InventoryEdit::RemoveOutage(id) => format!("called off outage {}", id.0),
+        InventoryEdit::PutLabel(name, _) => format!("set label {name}"),
+        InventoryEdit::RemoveLabel(name) => format!("removed label {name}"),
+        InventoryEdit::KnowPool(kind) => format!("made partition {} known", kind.labels),
+    }
 }
 
 /// List the labels
