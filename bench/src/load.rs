@@ -136,7 +136,7 @@ impl Target {
             }
             Ok(latencies)
         };
-        let all = futures_util::future::try_join_all((0..CONNECTIONS).map(|it| work(it)));
+        let all = futures_util::future::try_join_all((0..CONNECTIONS).map(work));
         Ok(Run { latencies: runtime()?.block_on(all)?.concat(), time: start.elapsed() })
     }
 }

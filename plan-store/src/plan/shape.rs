@@ -79,12 +79,10 @@ pub(super) fn check_shape(booking: &Booking, old: Option<&Booking>, layout: &Lay
             )?;
             require(booking.window.covers(block.span), "a block lies outside the window")?;
             let is_on_step = step.floor(block.span.start) == block.span.start;
-            if !(is_on_step && block.span.length() == stage.duration)
-                && !old.is_some_and(|old| continues(block, stage, old))
-            {
-                require(is_on_step, "a block is off the step")?;
-                return Err("a block has the wrong duration");
-            }
+            let is_whole = block.span.length() == stage.duration;
+            let is_older = || old.is_some_and(|old| continues(block, stage, old));
+            require(is_on_step || is_older(), "a block is off the step")?;
+            require(is_whole || is_older(), "a block has the wrong duration")?;
         }
         spans[blocks[0].stage] = Some(check_waves(blocks, stage, request.interpreter)?);
     }
