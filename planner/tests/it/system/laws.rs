@@ -170,9 +170,10 @@ impl World {
         assert!(evicted.blocks().iter().any(is_short), "{evicted:?} held nothing that was short");
         let mut others = Vec::new();
         for other in plan.bookings().filter(|other| other.id != evicted.id) {
-            let outranks = other.request.priority >= evicted.request.priority;
-            let end =
-                if outranks { Time::MAX } else { plan.layout().settings().step.ceil(self.now) };
+            // One that held nothing short may be moved into the way, and still never evicted.
+            let was_short = before.booking(other.id).unwrap().blocks().iter().any(is_short);
+            let stays = other.request.priority >= evicted.request.priority || !was_short;
+            let end = if stays { Time::MAX } else { plan.layout().settings().step.ceil(self.now) };
             others.extend(parts_of(plan, &other.cut_short(end, other.standing)));
         }
         let excess = self.model.excess(&parts(before));
