@@ -57,7 +57,7 @@ impl Repair {
 /// first, and among equals as little work as it finds a way to. Blocks that have started stay.
 pub fn repair(plan: &InMemoryPlan, now: Time, evict_before: Time) -> Repair {
     let now = plan.layout().settings().step.ceil(now);
-    let mut bench = Bench { plan: plan.clone(), now, touched: Vec::new() };
+    let mut bench = Bench { original: plan, plan: plan.clone(), now, touched: Vec::new() };
     let urgent = Hit::find(plan, Interval::new(now, evict_before));
     let lost = bench.resettle(&urgent, Interval::new(now, evict_before));
     bench.relieve();
@@ -167,15 +167,15 @@ fn displaced<'h>(plan: &InMemoryPlan, hits: &'h [Hit], range: Interval) -> Vec<(
     order.into_iter().map(|index| (&hits[index], runs_on[index])).collect()
 }
 
-/// A copy of the plan on which the repair is worked out. Clone it to keep a point to go back to.
-#[derive(Clone)]
-struct Bench {
+/// A copy of the plan on which the repair is worked out.
+struct Bench<'a> {
+    original: &'a InMemoryPlan,
     plan: InMemoryPlan,
     now: Time,
     touched: Vec<BookingId>,
 }
 
-impl Bench {
+impl Bench<'_> {
     /// Finds new places for the hits that need one, and returns those for which there is none.
     fn resettle<'h>(&mut self, hits: &'h [Hit], range: Interval) -> Vec<&'h Hit> {
         let unsettled: FxHashSet<_> = hits.iter().map(|hit| hit.booking.id).collect();
@@ -244,7 +244,7 @@ impl Bench {
             if out[0].worth(hit).is_ge() && !is_less(&out[..1], &returning) {
                 continue;
             }
-            let mut trial = Self { plan: self.plan.clone(), now: self.now, touched: Vec::new() };
+            let mut trial = Self { plan: self.plan.clone(), touched: Vec::new(), ..*self };
             let places: Vec<_> = out
                 .iter()
                 .filter_map(|other| self.plan.booking(other.booking.id).cloned())
@@ -331,7 +331,10 @@ impl Bench {
                 ..*block
             })
             .collect();
-        let fits = Draft::new(&self.plan, View::REAL).try_hold(&booking.request, &added);
+        // Limits shrink with the nodes but evict nothing, so it may pass one as far as it did.
+        let mut draft = Draft::new(&self.plan, View { bookings: true, policy: false });
+        let fits = draft.try_hold(&booking.request, &added)
+            && !draft.worsens_a_limit(self.original, &booking.request, &added);
         if fits {
             self.put(booking.clone());
         }

@@ -4,8 +4,8 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::{Account, each_charge};
-use crate::series::{Fit, Opening, Reader, Series, Sketch, Weight};
+use super::{Account, each_charge, worsened_at};
+use crate::series::{Fit, Opening, Reader, Series, SeriesSum, Sketch, Weight};
 use crate::{Block, Duration, InMemoryPlan, Interval, Name, PoolId, Request, Time};
 
 /// Which of the things that stand in a request's way a [`Draft`] sees.
@@ -169,6 +169,30 @@ impl<'a> Draft<'a> {
             found = during.map(|during| (account, during));
         });
         found
+    }
+
+    /// Whether `blocks`, which are held, leave some limit overdrawn further than it is in `earlier`,
+    /// a plan of the same cluster.
+    pub fn worsens_a_limit(
+        &self,
+        earlier: &InMemoryPlan,
+        request: &Request,
+        blocks: &[Block],
+    ) -> bool {
+        let (layout, mut worsens) = (self.plan.layout(), false);
+        each_charge(layout, request, blocks, |block, account, _| {
+            let frees = self
+                .free(account, &request.user)
+                .zip(earlier.ledger().free(account, &request.user));
+            let (Account::Limit(_), Some((free, was))) = (account, frees) else { return };
+            let (window, mut gain) = (account.window(layout), SeriesSum::new(was.width()));
+            let reach = window.unwrap_or_default();
+            let near = Interval::new(block.span.start - reach, block.span.end + reach);
+            gain.add_series(free, near, |amount| amount);
+            gain.add_series(was, near, |amount| -amount);
+            worsens |= worsened_at(free, &gain.build(), window).is_some();
+        });
+        worsens
     }
 
     /// Returns true if it plainly overdrew nothing.

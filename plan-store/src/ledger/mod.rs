@@ -11,8 +11,8 @@ use rustc_hash::FxBuildHasher;
 pub use draft::{Draft, View};
 pub(crate) use pool::PoolBook;
 
-use crate::series::{Series, Weight};
-use crate::{Block, Duration, Layout, Limit, Name, Pool, PoolId, Request, Time};
+use crate::series::{Reader, Series, Weight};
+use crate::{Block, Duration, Interval, Layout, Limit, Name, Pool, PoolId, Request, Time};
 
 type FxMap<K, V> = imbl::GenericHashMap<K, V, FxBuildHasher, DefaultSharedPtr>;
 
@@ -200,4 +200,22 @@ pub(crate) fn each_charge(
             }
         }
     }
+}
+
+/// A time at which `free` is negative and `gain` is too; with a `window`, the same for
+/// their sums over a window that starts then.
+pub(crate) fn worsened_at(free: Reader, gain: &Series, window: Option<Duration>) -> Option<Time> {
+    let (width, gain) = (gain.width(), gain.read());
+    let mut worsened = (0..width).filter_map(|column| {
+        let losses = gain.runs(Interval::ALWAYS).filter(|(_, row)| row[column] < 0);
+        let reach = window.unwrap_or_default();
+        let starts = losses.map(|(span, _)| Interval::new(span.start - reach, span.end));
+        Interval::union(starts).into_iter().find_map(|starts| match window {
+            None => free.runs(starts).find(|(_, row)| row[column] < 0).map(|(span, _)| span),
+            Some(window) => free
+                .overdrawn_windows(column, starts, window)
+                .find_map(|starts| gain.overdrawn_windows(column, starts, window).next()),
+        })
+    });
+    worsened.next().map(|span| span.start)
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{InMemoryPlan, shape};
-use crate::ledger::{Account, each_charge};
+use crate::ledger::{Account, each_charge, worsened_at};
 use crate::series::{Series, SeriesSum};
-use crate::{Booking, BookingId, Duration, Interval, Limit, Name, Recurring, ReservationId, Time};
+use crate::{Booking, BookingId, Limit, Name, Recurring, ReservationId, Time};
 
 /// Free room this far below zero is no excess that lost capacity could have left, and is still far
 /// from overflowing.
@@ -256,7 +256,7 @@ impl InMemoryPlan {
             let worsened = self
                 .ledger
                 .free(account, &holder)
-                .and_then(|free| worsened_at(free, &gain.build(), window));
+                .and_then(|free| worsened_at(free.read(), &gain.build(), window));
             if let Some(at) = worsened {
                 return Err(Violation::Overdrawn { account, at });
             }
@@ -279,22 +279,4 @@ fn past(booking: &Booking, now: Time) -> impl Iterator<Item = impl PartialEq> {
     booking
         .blocks_before(now)
         .map(move |block| (block, size(block.stage), &request.user, &request.queue))
-}
-
-/// A time at which `free` is negative and `gain` is too; with a `window`, the same for
-/// their sums over a window that starts then.
-fn worsened_at(free: &Series, gain: &Series, window: Option<Duration>) -> Option<Time> {
-    let (free, width, gain) = (free.read(), gain.width(), gain.read());
-    let mut worsened = (0..width).filter_map(|column| {
-        let losses = gain.runs(Interval::ALWAYS).filter(|(_, row)| row[column] < 0);
-        let reach = window.unwrap_or_default();
-        let starts = losses.map(|(span, _)| Interval::new(span.start - reach, span.end));
-        Interval::union(starts).into_iter().find_map(|starts| match window {
-            None => free.runs(starts).find(|(_, row)| row[column] < 0).map(|(span, _)| span),
-            Some(window) => free
-                .overdrawn_windows(column, starts, window)
-                .find_map(|starts| gain.overdrawn_windows(column, starts, window).next()),
-        })
-    });
-    worsened.next().map(|span| span.start)
 }

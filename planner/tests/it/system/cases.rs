@@ -122,6 +122,17 @@ fn a_second_outage_moves_or_evicts_what_no_node_could_run_through() {
 }
 
 #[test]
+fn a_share_that_shrinks_with_the_nodes_does_not_decide_an_eviction() {
+    check(
+        &(nodes("4") + "queues = { a.capacity = 50, b.capacity = 50 }"),
+        "submit high 10:00..11:00 2x1h queue=a priority=1
+         submit low 09:00..11:00 2x2h queue=b
+         clock 09:30
+         outage n1-1 10:00..11:00 => low evicted",
+    );
+}
+
+#[test]
 fn a_short_outage_today_leaves_next_week_alone() {
     check(
         &nodes("8"),
