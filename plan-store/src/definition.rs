@@ -59,7 +59,7 @@ pub struct Stage {
     /// What `after` calls it.
     pub name: Option<Name>,
     /// Stages that must end before it starts; only under [`Interpreter::All`].
-    pub after: Vec<Name>,
+    pub after: Box<[Name]>,
     /// How many containers.
     pub containers: u32,
     /// They start in multiples of this, which divides `containers`.
@@ -79,7 +79,7 @@ impl Stage {
     pub fn gang(containers: u32, resources: Resources, duration: Duration) -> Self {
         Self {
             name: None,
-            after: Vec::new(),
+            after: Box::default(),
             containers,
             gang: containers,
             duration,

@@ -18,8 +18,8 @@ static BUILT_IN: [Name; 2] = [Name::new_static(MEMORY), Name::new_static(VCORES)
 pub struct Resources {
     /// Memory and vcores, which are the first columns of every cluster and so need no name.
     pub(crate) built_in: [i64; 2],
-    /// Sorted by name, and not empty.
-    custom: Option<Arc<[(Name, i64)]>>,
+    /// Sorted by name, and not empty. A thin pointer, since every stage has one.
+    custom: Option<Arc<Vec<(Name, i64)>>>,
 }
 
 impl Resources {
@@ -88,7 +88,7 @@ impl Resources {
     /// The resources other than memory and vcores.
     #[inline]
     pub(crate) fn custom(&self) -> &[(Name, i64)] {
-        self.custom.as_deref().unwrap_or_default()
+        self.custom.as_deref().map_or(&[], Vec::as_slice)
     }
 }
 

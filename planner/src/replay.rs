@@ -75,12 +75,21 @@ impl Replay {
             let request = system
                 .check(request.definition, submitted)
                 .map_err(|invalid| ReplayError::Request(index, invalid))?;
-            Ok(Entry { request, submitted, id: None, rejection: None, moves: Vec::new() })
+            Ok::<_, ReplayError>(Entry {
+                request,
+                submitted,
+                id: None,
+                rejection: None,
+                moves: Vec::new(),
+            })
         };
         let mut order: Vec<_> = (0..requests.len()).collect();
         order.sort_by_key(|&index| requests[index].submitted.unwrap_or(start));
-        let entries =
-            requests.into_iter().enumerate().map(entry).collect::<Result<_, ReplayError>>()?;
+        // Collecting would reuse the requests' buffer, which is more than twice the size.
+        let mut entries = Vec::with_capacity(requests.len());
+        for request in requests.into_iter().enumerate() {
+            entries.push(entry(request)?);
+        }
         let announced =
             |(outage, id): (&Outage, u64)| Some((outage.announced?, OutageId(id), outage.clone()));
         let mut surprises: Vec<_> = cluster.outages.iter().zip(0..).filter_map(announced).collect();
@@ -276,6 +285,8 @@ impl Replay {
                         .and_then(|id| self.entry(id))
                         .map(|entry| entry.request.name.clone());
                     if let Some(index) = self.index_of(to.id.reservation) {
+                        // Most that move do so once.
+                        self.entries[index].moves.reserve_exact(1);
                         self.entries[index].moves.push(Move::new(self.now, &from, &to, room_for));
                     }
                 }

@@ -7,8 +7,6 @@ use smallvec::SmallVec;
 
 use crate::{Block, Booking, BookingId, Duration, Interval, PoolId, ReservationId, Time};
 
-const FIRST: BookingId = BookingId::once(ReservationId(0));
-
 /// The time from a booking's first start in one pool to its last end there.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Stay {
@@ -36,16 +34,31 @@ impl Stay {
         stays
     }
 
-    fn group(self) -> u32 {
-        self.span.length().millis().max(1).ilog2() / 2
+    fn key(self, id: BookingId) -> Key {
+        let group = self.span.length().millis().max(1).ilog2() / 2;
+        Key { group, start: self.span.start, id, has_gaps: self.has_gaps }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    group: u32,
+    start: Time,
+    id: BookingId,
+    /// Without gaps, the booking need not be read to know that it overlaps a range.
+    has_gaps: bool,
+}
+
+impl Key {
+    /// The first that there could be in `group` from `start` on.
+    fn first(group: u32, start: Time) -> Self {
+        Self { group, start, id: BookingId::once(ReservationId(0)), has_gaps: false }
     }
 }
 
 #[derive(Clone, Debug)]
 struct Entry {
     end: Time,
-    /// Without gaps, the booking need not be read to know that it overlaps a range.
-    has_gaps: bool,
     booking: Arc<Booking>,
 }
 
@@ -54,29 +67,28 @@ struct Entry {
 /// short scan.
 #[derive(Clone, Debug, Default)]
 pub(super) struct StayIndex {
-    stays: OrdMap<(u32, Time, BookingId), Entry>,
+    stays: OrdMap<Key, Entry>,
     /// A bit for each group that has ever been used.
     groups: u32,
 }
 
 impl StayIndex {
     pub fn insert(&mut self, stay: Stay, booking: &Arc<Booking>) {
-        self.groups |= 1 << stay.group();
-        let entry =
-            Entry { end: stay.span.end, has_gaps: stay.has_gaps, booking: Arc::clone(booking) };
-        self.stays.insert((stay.group(), stay.span.start, booking.id), entry);
+        let key = stay.key(booking.id);
+        self.groups |= 1 << key.group;
+        self.stays.insert(key, Entry { end: stay.span.end, booking: Arc::clone(booking) });
     }
 
     pub fn remove(&mut self, stay: Stay, id: BookingId) {
-        self.stays.remove(&(stay.group(), stay.span.start, id));
+        self.stays.remove(&stay.key(id));
     }
 
     /// The first start of a block after `time`, given that this is the index of `pool`.
     pub fn next_start(&self, pool: PoolId, time: Time) -> Option<Time> {
         let soon = Interval::at(time).end;
         let of_stays = self.groups().filter_map(|group| {
-            let mut later = self.stays.range((group, soon, FIRST)..(group, Time::MAX, FIRST));
-            later.next().map(|((_, start, _), _)| *start)
+            let mut later = self.stays.range(Key::first(group, soon)..Key::first(group, Time::MAX));
+            later.next().map(|(key, _)| key.start)
         });
         let blocks =
             self.spanning(Interval::at(time)).flat_map(|(_, entry)| entry.booking.blocks());
@@ -92,18 +104,16 @@ impl StayIndex {
     ) -> impl Iterator<Item = (BookingId, &Arc<Booking>)> {
         let holds = move |block: &Block| block.pool == pool && block.span.overlaps(range);
         self.spanning(range)
-            .filter(move |(_, entry)| !entry.has_gaps || entry.booking.blocks().iter().any(holds))
-            .map(|(id, entry)| (id, &entry.booking))
+            .filter(move |(key, entry)| !key.has_gaps || entry.booking.blocks().iter().any(holds))
+            .map(|(key, entry)| (key.id, &entry.booking))
     }
 
-    fn spanning(&self, range: Interval) -> impl Iterator<Item = (BookingId, &Entry)> {
+    fn spanning(&self, range: Interval) -> impl Iterator<Item = (&Key, &Entry)> {
         let nearby = self.groups().filter(move |_| !range.is_empty()).flat_map(move |group| {
             let earliest = range.start - Duration::from_millis(4_i64 << (2 * group));
-            self.stays.range((group, earliest, FIRST)..(group, range.end, FIRST))
+            self.stays.range(Key::first(group, earliest)..Key::first(group, range.end))
         });
-        nearby
-            .filter(move |(_, entry)| entry.end > range.start)
-            .map(|((.., id), entry)| (*id, entry))
+        nearby.filter(move |(_, entry)| entry.end > range.start)
     }
 
     fn groups(&self) -> impl Iterator<Item = u32> {

@@ -74,7 +74,7 @@ impl RequestReader {
         let containers = containers.required(Node::whole)?;
         Ok(Stage {
             name: name.optional(Node::name)?,
-            after: after.optional(|node| node.each(Node::name))?.unwrap_or_default(),
+            after: after.optional(|node| node.each(Node::name))?.unwrap_or_default().into(),
             containers,
             gang: gang.optional(Node::whole)?.unwrap_or(containers),
             duration: duration.required(Node::duration)?,

@@ -13,6 +13,9 @@ use super::source::{Source, is_standard_input};
 use super::spelling::Clock;
 use super::{InputError, Request, RequestBody};
 
+/// In bytes, about.
+const SHORTEST_REQUEST: usize = 128;
+
 /// The requests of some files.
 #[derive(Debug)]
 pub struct Requests {
@@ -83,7 +86,6 @@ impl Requests {
                 requests.fill(clock)?;
             }
         }
-        requests.items.shrink_to_fit();
         Ok(requests)
     }
 
@@ -92,6 +94,8 @@ impl Requests {
         items.clear();
         for file in &mut self.files {
             file.first = items.len();
+            // Room that is not written to costs nothing, and growing would leave copies behind.
+            items.reserve(file.source.text.len() / SHORTEST_REQUEST);
             let read = file.format.each_request(&file.source.text, &mut |node| {
                 let default_name = || format_smolstr!("request-{}", items.len() + 1);
                 let request = reader.request(&node, clock, start, default_name);

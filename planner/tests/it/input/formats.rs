@@ -31,7 +31,7 @@ fn every_field_reaches_the_definition() {
     assert_eq!(requests[0].definition, expected);
     let invoices = &requests[1].definition;
     assert_eq!((invoices.movable, invoices.priority), (false, 3));
-    assert_eq!(invoices.stages[1].after, ["extract"]);
+    assert_eq!(*invoices.stages[1].after, ["extract"]);
 }
 
 #[test]

@@ -151,7 +151,10 @@ pub fn request() -> impl Strategy<Value = Definition> {
             }
             let names: Vec<_> = definition.stages.iter().flat_map(|s| s.name.clone()).collect();
             let stages = definition.stages.iter_mut();
-            stages.for_each(|stage| stage.after.retain(|name| names.contains(name)));
+            let is_known = |name: &&_| names.contains(*name);
+            stages.for_each(|stage| {
+                stage.after = stage.after.iter().filter(is_known).cloned().collect()
+            });
             definition
         },
     )
