@@ -21,7 +21,7 @@ use super::quota::Quota;
 const DRAIN_TIME: Duration = Duration::from_secs(10);
 /// Files that connections must leave to the journal, the log and the scheduler.
 const OTHER_FILES: u64 = 200;
-/// Bytes in the line and headers of a call.
+/// Bytes in the line and headers of a call. What arrives in one read may overshoot it.
 const HEAD_LIMIT: usize = 128 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
