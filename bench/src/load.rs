@@ -47,11 +47,11 @@ impl Call {
 /// A call that is ready to be sent.
 type Prepared = (Request<Full<Bytes>>, &'static [u16]);
 
-/// How long it takes until the whole answer is read.
+/// How long it takes until the whole answer is read, and whether that is a success.
 async fn exchange(
     sender: &mut SendRequest<Full<Bytes>>,
     (request, expected): Prepared,
-) -> Result<Duration> {
+) -> Result<(Duration, bool)> {
     let (uri, start) = (request.uri().clone(), Instant::now());
     sender.ready().await?;
     let (head, body) = sender.send_request(request).await?.into_parts();
@@ -59,7 +59,7 @@ async fn exchange(
     if !expected.contains(&head.status.as_u16()) {
         return Err(format!("{uri} got {}: {}", head.status, String::from_utf8_lossy(&body)).into());
     }
-    Ok(start.elapsed())
+    Ok((start.elapsed(), head.status.is_success()))
 }
 
 fn runtime() -> Result<Runtime> {
@@ -75,7 +75,7 @@ pub struct Connection<'a> {
 impl Connection<'_> {
     /// How long it takes until the whole answer is read.
     pub fn time(&mut self, call: &Call) -> Result<Duration> {
-        self.runtime.block_on(exchange(&mut self.sender, self.target.prepare(call)?))
+        Ok(self.runtime.block_on(exchange(&mut self.sender, self.target.prepare(call)?))?.0)
     }
 }
 
@@ -83,6 +83,8 @@ impl Connection<'_> {
 pub struct Run {
     pub latencies: Vec<Duration>,
     pub time: Duration,
+    /// How many were answered with an error that was expected.
+    pub errors: usize,
 }
 
 impl Run {
@@ -129,14 +131,20 @@ impl Target {
         let calls = RefCell::new(calls.collect::<Result<Vec<_>>>()?.into_iter());
         let start = Instant::now();
         let next = || calls.borrow_mut().next().filter(|_| start.elapsed() < limit);
-        let work = async |_| -> Result<Vec<Duration>> {
-            let (mut sender, mut latencies) = (self.open().await?, Vec::new());
+        let work = async |_| -> Result<Vec<_>> {
+            let (mut sender, mut answers) = (self.open().await?, Vec::new());
             while let Some(call) = next() {
-                latencies.push(exchange(&mut sender, call).await?);
+                answers.push(exchange(&mut sender, call).await?);
             }
-            Ok(latencies)
+            Ok(answers)
         };
         let all = futures_util::future::try_join_all((0..CONNECTIONS).map(work));
-        Ok(Run { latencies: runtime()?.block_on(all)?.concat(), time: start.elapsed() })
+        let (answers, time) = (runtime()?.block_on(all)?.concat(), start.elapsed());
+        let errors = answers.iter().filter(|(_, is_success)| !is_success).count();
+        Ok(Run {
+            latencies: answers.into_iter().map(|(latency, _)| latency).collect(),
+            time,
+            errors,
+        })
     }
 }

@@ -159,7 +159,14 @@ pub fn beside_manager(bench: &mut Bench) -> Result<()> {
         }
         sleep(Duration::from_millis(500));
     }
-    let theirs = warm_then_load(&target, call)?;
+    // Under concurrent submits it now and then fails inside its plan. Those count in its favour.
+    let theirs = warm_then_load(&target, |it| Call { expected: &[202, 400], ..call(it) })?;
+    let failed = format!("the ResourceManager failed {} of its submits", theirs.errors);
+    match theirs.errors {
+        0 => {}
+        errors if errors * 100 <= theirs.latencies.len() => eprintln!("  {failed}"),
+        _ => return Err(failed.into()),
+    }
     let sides = [("resplan, durable", &ours), ("ResourceManager, in memory", &theirs)];
     let rows = sides.map(|(what, run)| row(what, &run.latencies, Some(run.per_second())));
     print(&format!("Submits on {CONNECTIONS} connections"), rows.into());
