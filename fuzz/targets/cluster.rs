@@ -1,8 +1,9 @@
-//! Cluster files: they survive writing, and requests can be planned on them.
+//! Cluster files: they survive writing, and requests can be planned on them. Further requests, in
+//! YAML, may follow a line `---`.
 
 #![no_main]
 
-use resplan::input::{ClusterFile, Request};
+use resplan::input::{ClusterFile, Request, Requests};
 use resplan_fuzz::{assert_cluster_survives_writing, now, plan};
 use resplan_store::{Definition, Duration, InMemoryPlan, Stage};
 
@@ -11,6 +12,7 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
+    let (text, yaml) = text.split_once("\n---\n").unwrap_or((text, ""));
     let Ok(file) = ClusterFile::parse("cluster.toml", text, now()) else { return };
     let cluster = &file.cluster;
     if let Err(invalid) = InMemoryPlan::new(cluster) {
@@ -27,5 +29,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let definition = Definition::new("job", now() + Duration::days(3), vec![stage]);
         Request { definition: Definition { queue, ..definition }, submitted: None }
     });
+    let further = Requests::parse("a.yaml", yaml.as_bytes(), cluster.settings.timezone, now());
+    let requests = requests.chain(further.into_iter().flat_map(|further| further.items));
     plan(cluster, requests.collect(), text.len()).ok();
 });

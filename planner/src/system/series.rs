@@ -217,8 +217,10 @@ impl ReservationSystem {
             return Ok(Err(rejection));
         }
         if !booked {
-            let last =
-                Interval::lasting(schedule.last_start().unwrap_or(now), schedule.window_length());
+            // A rule without an end can be over too, if its next window lies past the year 9999.
+            let first = || Some(schedule.windows(Interval::ALWAYS).next()?.start);
+            let last = schedule.last_start().or_else(first).unwrap_or(now);
+            let last = Interval::lasting(last, schedule.window_length());
             return Ok(Err(self.reject(&self.ask_for(&series, last), now)?));
         }
         if is_endless {

@@ -15,6 +15,12 @@ fn a_window_of_years_costs_only_its_breakpoints() {
 }
 
 #[test]
+fn an_endless_series_with_no_window_left_is_over() {
+    let script = "submit A 2020-01-01T00:00Z..2020-01-02T00:00Z 1x1h repeat=2920000d => never-fits: nothing is left";
+    check(&nodes("4"), script);
+}
+
+#[test]
 fn a_stage_of_very_many_containers() {
     check(
         &nodes("1000::slot=1000"),
