@@ -39,6 +39,7 @@ mod layout;
 mod ledger;
 pub mod limits;
 mod plan;
+mod queue;
 mod recurrence;
 mod request;
 mod resources;
@@ -48,10 +49,7 @@ mod words;
 mod zone;
 
 pub use booking::{Block, Booking, BookingId, Recurring, ReservationId, Standing};
-pub use cluster::{
-    Access, Cluster, Enforcement, Label, NodeGroup, NodeKind, OnExpiry, Outage, Percent,
-    Percentages, Queue, Settings,
-};
+pub use cluster::{Cluster, Enforcement, Label, NodeGroup, NodeKind, Outage, Settings};
 pub use definition::{Definition, Interpreter, Stage};
 pub use invalid::{Inside, Invalid, PathSegment, check_name};
 pub use labels::{LabelExpression, LabelSet, check_label};
@@ -60,6 +58,7 @@ pub use layout::{
 };
 pub use ledger::{Account, Draft, View};
 pub use plan::{Change, Edit, InMemoryPlan, InventoryEdit, OutageId, Timeline, Violation};
+pub use queue::{Access, OnExpiry, Percent, Percentages, Queue};
 pub use recurrence::{Recurrence, Rule, Schedule};
 pub use request::Request;
 pub use resources::{MEMORY, Quantity, Resources, VCORES};

@@ -4,6 +4,7 @@ mod absences;
 mod choices;
 mod dominant;
 mod packing;
+mod queue_checks;
 mod queues;
 
 use std::collections::BTreeMap;

@@ -5,6 +5,7 @@ mod amend;
 mod batch;
 mod capacity;
 mod expansion;
+mod occurrences;
 mod offers;
 mod series;
 

@@ -11,6 +11,7 @@ mod page;
 mod reservations;
 mod room;
 mod server;
+mod tokens;
 mod yarn;
 
 use std::time::Instant;
@@ -48,6 +49,7 @@ pub(super) fn router(service: Service) -> Router {
         .merge(entitlements::routes())
         .merge(applications::routes())
         .merge(server::routes())
+        .merge(tokens::routes())
         .merge(yarn::routes())
         .split_for_parts();
     let document = axum::body::Bytes::from(complete(document).to_json().unwrap_or_default());

@@ -1,10 +1,16 @@
-//! Instants, lengths of time, half-open intervals and the plan's step.
+//! Instants and lengths of time.
+
+mod interval;
+mod step;
 
 use std::fmt;
 use std::ops::{Add, AddAssign, Sub};
 
 use chrono::{DateTime, Datelike, FixedOffset, SecondsFormat, Utc};
 use chrono_tz::Tz;
+
+pub use interval::Interval;
+pub use step::Step;
 
 /// An instant, in milliseconds since 1970 began in UTC.
 ///
@@ -215,166 +221,5 @@ impl Sub for Duration {
 impl std::iter::Sum for Duration {
     fn sum<I: Iterator<Item = Self>>(lengths: I) -> Self {
         lengths.fold(Self::ZERO, Add::add)
-    }
-}
-
-/// The instants from `start` up to but not including `end`; empty unless `start < end`.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Interval {
-    /// The first instant inside.
-    pub start: Time,
-    /// The first instant after.
-    pub end: Time,
-}
-
-impl Interval {
-    /// All of time.
-    pub const ALWAYS: Self = Self::new(Time::MIN, Time::MAX);
-
-    /// From `start` up to `end`.
-    pub const fn new(start: Time, end: Time) -> Self {
-        Self { start, end }
-    }
-
-    /// From `start`, for `length`.
-    #[inline]
-    pub fn lasting(start: Time, length: Duration) -> Self {
-        Self::new(start, start + length)
-    }
-
-    /// The millisecond that begins at `time`.
-    pub fn at(time: Time) -> Self {
-        Self::lasting(time, Duration(1))
-    }
-
-    /// From `start`, for good.
-    pub const fn since(start: Time) -> Self {
-        Self::new(start, Time::MAX)
-    }
-
-    /// How long it lasts.
-    #[inline]
-    pub fn length(self) -> Duration {
-        self.end - self.start
-    }
-
-    /// Whether it holds no instant.
-    #[inline]
-    pub fn is_empty(self) -> bool {
-        self.start >= self.end
-    }
-
-    /// Whether `time` lies inside.
-    pub fn contains(self, time: Time) -> bool {
-        self.start <= time && time < self.end
-    }
-
-    /// Whether `other` lies wholly inside.
-    pub fn covers(self, other: Self) -> bool {
-        self.start <= other.start && other.end <= self.end
-    }
-
-    /// Whether the two share an instant.
-    #[inline]
-    pub fn overlaps(self, other: Self) -> bool {
-        !self.intersection(other).is_empty()
-    }
-
-    /// The instants that the two share.
-    #[inline]
-    pub fn intersection(self, other: Self) -> Self {
-        Self::new(self.start.max(other.start), self.end.min(other.end))
-    }
-
-    /// The shortest interval that covers both.
-    #[inline]
-    pub fn hull(self, other: Self) -> Self {
-        Self::new(self.start.min(other.start), self.end.max(other.end))
-    }
-
-    /// The parts of it that lie in none of `taken`, which are in order and apart.
-    pub fn without(self, taken: &[Self]) -> impl Iterator<Item = Self> {
-        let taken = &taken[taken.partition_point(|part| part.end <= self.start)..];
-        let starts = std::iter::once(self.start).chain(taken.iter().map(|part| part.end));
-        let ends = taken.iter().map(|part| part.start).chain([self.end]);
-        let gaps = starts.zip(ends).take_while(move |(start, _)| *start < self.end);
-        gaps.map(move |(start, end)| Self::new(start, end.min(self.end)))
-            .filter(|gap| !gap.is_empty())
-    }
-
-    /// The instants of all `intervals`, as intervals that are in order and do not touch.
-    pub fn union(intervals: impl IntoIterator<Item = Self>) -> Vec<Self> {
-        let mut union: Vec<_> = intervals.into_iter().filter(|part| !part.is_empty()).collect();
-        union.sort_unstable();
-        union.dedup_by(|later, kept| {
-            let touches = later.start <= kept.end;
-            if touches {
-                *kept = kept.hull(*later);
-            }
-            touches
-        });
-        union
-    }
-}
-
-impl fmt::Debug for Interval {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}..{}", self.start, self.end)
-    }
-}
-
-/// The grid that blocks start and end on: a positive length of time, counted from the epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Step(Duration);
-
-impl Step {
-    /// The longest step.
-    pub const LONGEST: Duration = Duration::days(1);
-
-    /// A step of 1 ms to one day.
-    pub fn new(length: Duration) -> Option<Self> {
-        (Duration::ZERO < length && length <= Self::LONGEST).then_some(Self(length))
-    }
-
-    /// The length of one step.
-    pub fn length(self) -> Duration {
-        self.0
-    }
-
-    /// The last grid point at or before `time`.
-    pub fn floor(self, time: Time) -> Time {
-        if time == Time::MAX {
-            return time;
-        }
-        time - Duration(time.0.rem_euclid(self.0.0))
-    }
-
-    /// The first grid point at or after `time`.
-    pub fn ceil(self, time: Time) -> Time {
-        if time == Time::MIN {
-            return time;
-        }
-        time + Duration((-time.0).rem_euclid(self.0.0))
-    }
-
-    /// `length`, rounded up to whole steps.
-    pub fn round_up(self, length: Duration) -> Duration {
-        length + Duration((-length.0).rem_euclid(self.0.0))
-    }
-
-    /// The longest interval on the grid that `interval` covers.
-    pub fn within(self, interval: Interval) -> Interval {
-        Interval::new(self.ceil(interval.start), self.floor(interval.end))
-    }
-
-    /// The shortest interval on the grid that covers `interval`.
-    pub fn around(self, interval: Interval) -> Interval {
-        Interval::new(self.floor(interval.start), self.ceil(interval.end))
-    }
-}
-
-impl Default for Step {
-    fn default() -> Self {
-        Self(Duration::seconds(1))
     }
 }
