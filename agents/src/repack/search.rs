@@ -31,7 +31,7 @@ pub(super) fn rearrange(board: &mut Board) -> Option<()> {
     let in_play: f64 = board.pieces.iter().map(|piece| piece.work).sum();
     let earned = MOST_EFFORT * board.pieces[NEWCOMER].work / in_play;
     let budget = board.effort + LEAST_EFFORT + earned as usize;
-    let mut search = Search { board, lifted: Vec::new(), dice: Dice::default() };
+    let mut search = Search { board, lifted: Vec::new(), pushers: Vec::new(), dice: Dice::default() };
     search.push_in(NEWCOMER)?;
     while let Some(index) = search.take_hardest() {
         let piece = &search.board.pieces[index];
@@ -74,6 +74,8 @@ fn move_one(board: &mut Board) -> bool {
 struct Search<'s, 'a> {
     board: &'s mut Board<'a>,
     lifted: Vec<usize>,
+    /// The pieces that have pushed in, in order. No other is locked.
+    pushers: Vec<usize>,
     dice: Dice,
 }
 
@@ -96,16 +98,18 @@ impl Search<'_, '_> {
         let (window, mut unlocked) = (self.board.pieces[index].window(), Vec::new());
         while !self.place_somewhere(index) {
             self.board.pieces[index].failures += u32::from(unlocked.is_empty());
-            let rivals =
-                self.board.pieces.iter().enumerate().filter(|(_, piece)| {
-                    piece.state == State::Locked && piece.span.overlaps(window)
-                });
+            let locked = self.pushers.iter().map(|&other| (other, &self.board.pieces[other]));
+            let rivals = locked
+                .filter(|(_, piece)| piece.state == State::Locked && piece.span.overlaps(window));
             let width = |piece: &Piece| piece.work / piece.length.as_hours();
             let widest = highest(rivals.map(|(other, piece)| {
                 (other, piece.ease() * width(piece) / (1.0 + self.dice.roll()))
             }))?;
             self.board.set_locked(widest, false);
             unlocked.push(widest);
+        }
+        if let Err(place) = self.pushers.binary_search(&index) {
+            self.pushers.insert(place, index);
         }
         let lightness = |(other, piece): (usize, &Piece)| (piece.ease() / piece.work, other);
         let mut rivals: Vec<_> = self.board.rivals_of(index).map(lightness).collect();

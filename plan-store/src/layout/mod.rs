@@ -261,7 +261,7 @@ impl Layout {
     }
 
     /// `size` on the resource columns. Resources that the cluster lacks are left out.
-    #[inline]
+    #[inline(always)]
     pub fn weights(&self, size: &Resources) -> Weights {
         let mut weights = Weights::new();
         for (column, amount) in size.built_in.into_iter().enumerate() {
