@@ -102,11 +102,14 @@ impl Hit {
     /// Those of the shortages in `range`; the one most worth keeping first.
     fn find(plan: &InMemoryPlan, range: Interval) -> Vec<Self> {
         let (layout, mut hits) = (plan.layout(), BTreeMap::new());
-        for (during, pool) in plan.shortages(range.start) {
-            for booking in plan
-                .bookings_in(pool, during.intersection(range))
-                .filter(|booking| booking.standing == Standing::Held)
-            {
+        for (during, pool, account) in plan.shortages(range.start) {
+            let short = during.intersection(range);
+            let holds = |booking: &&Arc<Booking>| {
+                let mut blocks = booking.blocks().iter().filter(|block| block.span.overlaps(short));
+                booking.standing == Standing::Held
+                    && blocks.any(|block| account.charges("", &booking.request, block, layout))
+            };
+            for booking in plan.bookings_in(pool, short).filter(holds) {
                 hits.entry(booking.id).or_insert_with(|| Self {
                     booking: Arc::clone(booking),
                     work: layout.work(&booking.request),
@@ -128,7 +131,7 @@ impl Hit {
         self.priority().cmp(&other.priority()).then(self.work.total_cmp(&other.work))
     }
 
-    /// What lies in `range` of its blocks that have started by then, or of the others.
+    /// Up to the end of `range`, its blocks that have started by its start, or the others.
     fn blocks(&self, range: Interval, started: bool) -> Vec<Block> {
         let blocks = self
             .booking
@@ -136,17 +139,24 @@ impl Hit {
             .iter()
             .filter(|block| (block.span.start < range.start) == started);
         blocks
-            .map(|block| Block { span: block.span.intersection(range), ..*block })
+            .map(|block| Block {
+                span: Interval::new(block.span.start, block.span.end.min(range.end)),
+                ..*block
+            })
             .filter(|block| !block.span.is_empty())
             .collect()
     }
 }
 
+/// The room from `now` on, under only those limits that the scheduler cannot exceed.
+fn nodes_alone(plan: &InMemoryPlan, now: Time) -> Draft<'_> {
+    Draft::new(plan, View { bookings: true, policy: false }).since(now)
+}
+
 /// The hits that cannot stay where they are, each with whether its running blocks can.
-/// Running work has first call, since it cannot move. Of limits, only those count that the
-/// scheduler cannot exceed.
+/// Running work has first call, since it cannot move.
 fn displaced<'h>(plan: &InMemoryPlan, hits: &'h [Hit], range: Interval) -> Vec<(&'h Hit, bool)> {
-    let mut draft = Draft::new(plan, View { bookings: true, policy: false });
+    let mut draft = nodes_alone(plan, range.start);
     for hit in hits {
         draft.release(
             &hit.booking.request,
@@ -286,10 +296,7 @@ impl Bench<'_> {
                 .filter(|block| block.span.start >= self.now)
                 .copied()
                 .collect();
-            if Draft::new(&self.plan, View { bookings: true, policy: false })
-                .shortfall(&booking.request, &waiting)
-                .is_some()
-            {
+            if nodes_alone(&self.plan, self.now).shortfall(&booking.request, &waiting).is_some() {
                 self.place(Ask::from(&**booking), &rules);
             }
         }
@@ -323,16 +330,14 @@ impl Bench<'_> {
     /// Puts `booking` in place of its namesake, if there is room for what it adds from now on.
     fn put_back(&mut self, booking: &Booking) -> bool {
         let Some(present) = self.plan.booking(booking.id) else { return false };
-        let added =
-            booking.blocks().iter().filter(|block| present.blocks().binary_search(block).is_err());
-        let added: Vec<_> = added
-            .map(|block| Block {
-                span: block.span.intersection(Interval::since(self.now)),
-                ..*block
-            })
-            .collect();
+        let not_in = |these: &Booking, those: &Booking| -> Vec<Block> {
+            let blocks = these.blocks().iter().copied();
+            blocks.filter(|block| those.blocks().binary_search(block).is_err()).collect()
+        };
+        let added = not_in(booking, present);
         // Limits shrink with the nodes but evict nothing, so it may pass one as far as it did.
-        let mut draft = Draft::new(&self.plan, View { bookings: true, policy: false });
+        let mut draft = nodes_alone(&self.plan, self.now);
+        draft.release(&booking.request, &not_in(present, booking));
         let fits = draft.try_hold(&booking.request, &added)
             && !draft.worsens_a_limit(self.original, &booking.request, &added);
         if fits {

@@ -49,20 +49,17 @@ impl Refusal {
         now: Time,
     ) -> Option<Self> {
         let job = Job::new(plan, ask.clone(), Time::MIN);
-        let mut draft = job.draft(plan, View::REAL);
-        let ahead =
-            |block: &Block| Block { span: block.span.intersection(Interval::since(now)), ..*block };
+        let mut draft = job.draft(plan, View::REAL).since(now);
         draft.hold(&ask.request, blocks);
-        let short = |block: &Block| Some((*block, draft.shortfall(&ask.request, &[ahead(block)])?));
-        let (block, (account, during)) =
-            blocks.iter().filter(|block| block.span.end > now).find_map(short)?;
+        let short = |block: &Block| Some((*block, draft.shortfall(&ask.request, &[*block])?));
+        let (block, (account, during)) = blocks.iter().find_map(short)?;
         draft.release(&ask.request, &[block]);
 
         let choices = &job.stages[block.stage].choices;
         let lanes: Vec<_> = choices.lanes.iter().filter(|lane| lane.pool == block.pool).collect();
         let gate = choices.gates.iter().find(|gate| Account::Limit(gate.limit) == account);
-        let during =
-            if during.overlaps(block.span) { during.intersection(block.span) } else { block.span };
+        let is_lasting = matches!(account, Account::Steady(..)) || !during.overlaps(block.span);
+        let during = if is_lasting { block.span } else { during.intersection(block.span) };
         let scene = Scene {
             draft: &draft,
             job: &job,
@@ -73,7 +70,8 @@ impl Refusal {
         let room = match gate {
             Some(gate) => scene.room(account, &gate.weights, gate.most),
             None => {
-                scene.lanes.iter().map(|lane| scene.room(account, &lane.weights, lane.most)).sum()
+                let pool = Account::Pool(block.pool);
+                scene.lanes.iter().map(|lane| scene.room(pool, &lane.weights, lane.most)).sum()
             }
         };
         let cause = if matches!(account, Account::Limit(_)) { Cause::Policy } else { Cause::Busy };

@@ -31,7 +31,8 @@ pub(super) fn rearrange(board: &mut Board) -> Option<()> {
     let in_play: f64 = board.pieces.iter().map(|piece| piece.work).sum();
     let earned = MOST_EFFORT * board.pieces[NEWCOMER].work / in_play;
     let budget = board.effort + LEAST_EFFORT + earned as usize;
-    let mut search = Search { board, lifted: Vec::new(), pushers: Vec::new(), dice: Dice::default() };
+    let mut search =
+        Search { board, lifted: Vec::new(), pushers: Vec::new(), dice: Dice::default() };
     search.push_in(NEWCOMER)?;
     while let Some(index) = search.take_hardest() {
         let piece = &search.board.pieces[index];

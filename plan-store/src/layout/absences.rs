@@ -5,23 +5,24 @@
 //! all day. So the blocks that run through a node's return must also fit the nodes that stay up
 //! from just before it.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use imbl::OrdMap;
 
 use crate::{Interval, Time};
 
-/// Once this many times as many nodes have left, one that leaves counts as leaving with the one
-/// before. That keeps the cost of a long roll down, and errs on the safe side.
-const EXACT_DEPARTURES: i64 = 64;
+/// Returns that follow each other share an account while they bring back no more than one node in
+/// this many. That bounds the cost of a long roll, and errs on the safe side.
+const ACCOUNTS_PER_ROLL: i64 = 64;
 
 /// A return of nodes that some departure follows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Handover {
     pub back: Time,
     /// The first departure from then on.
-    next_departure: Time,
+    pub next_departure: Time,
+    /// The index of the first handover that shares its account, which also names that.
+    pub account: usize,
 }
 
 /// When the nodes of one pool leave and return.
@@ -46,42 +47,47 @@ impl Absences {
         }
     }
 
-    /// Brings the handovers up to date with what has been counted.
-    pub fn settle(&mut self) {
-        let handover = |&back: &Time| {
+    /// Brings the handovers up to date with what has been counted, for a pool of `nodes`.
+    pub fn settle(&mut self, nodes: i64) {
+        let (mut account, mut returned) = (0, 0);
+        let handover = |(index, (&back, &count)): (usize, (&Time, &i64))| {
             let (&(next_departure, _), _) = self.departures.get_next(&(back, Time::MIN))?;
-            Some(Handover { back, next_departure })
+            if returned * ACCOUNTS_PER_ROLL > nodes {
+                (account, returned) = (index, 0);
+            }
+            returned += count;
+            Some(Handover { back, next_departure, account })
         };
-        self.handovers = self.returns.keys().map_while(handover).collect();
+        self.handovers = self.returns.iter().enumerate().map_while(handover).collect();
     }
 
     pub fn handovers(&self) -> &[Handover] {
         &self.handovers
     }
 
-    /// The indices of the handovers that `span` runs through, up to the next departure.
+    /// For each account, the first handover that `span` runs through up to the next departure.
     #[inline]
-    pub fn crossed_by(&self, span: Interval) -> Range<usize> {
-        let first = self.handovers.partition_point(|it| it.back <= span.start);
-        first..first + self.handovers[first..].partition_point(|it| it.next_departure < span.end)
+    pub fn crossed_by(&self, span: Interval) -> impl Iterator<Item = Handover> {
+        let mut later =
+            &self.handovers[self.handovers.partition_point(|it| it.back <= span.start)..];
+        std::iter::from_fn(move || {
+            let first = *later.first().filter(|it| it.next_departure < span.end)?;
+            later = &later[later.partition_point(|it| it.account == first.account)..];
+            Some(first)
+        })
     }
 
-    /// When the nodes that were up just before `back` first leave, and how many do.
-    pub fn first_departures(&self, back: Time) -> Vec<(Time, i64)> {
-        let (mut steps, mut gone) = (Vec::<(Time, i64)>::new(), 0);
-        for (&(time, last_return), &nodes) in self.departures.range((back, Time::MIN)..) {
-            if last_return >= back {
-                continue;
-            }
-            match steps.last_mut() {
-                Some((_, together)) if (*together + nodes) * EXACT_DEPARTURES <= gone => {
-                    *together += nodes;
-                }
-                _ => steps.push((time, nodes)),
-            }
-            gone += nodes;
-        }
-        steps
+    /// Whether the departure that follows each handover of `account` has come by `now`.
+    pub fn is_past(&self, account: usize, now: Time) -> bool {
+        let to_come = self.handovers.partition_point(|it| it.next_departure <= now);
+        self.handovers.get(to_come).is_none_or(|it| it.account > account)
+    }
+
+    /// When the nodes that were up just before `time` first leave, and how many do.
+    pub fn first_departures(&self, time: Time) -> impl Iterator<Item = (Time, i64)> {
+        let later = self.departures.range((time, Time::MIN)..);
+        let first = later.filter(move |((_, last_return), _)| *last_return < time);
+        first.map(|(&(departure, _), &nodes)| (departure, nodes))
     }
 }
 

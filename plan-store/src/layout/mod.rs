@@ -67,7 +67,7 @@ pub struct Pool {
 impl Pool {
     /// How many of its nodes are away at some time in `span`.
     pub fn away_during(&self, span: Interval) -> i64 {
-        let later = self.absences.first_departures(Interval::at(span.start).end).into_iter();
+        let later = self.absences.first_departures(Interval::at(span.start).end);
         let leaving = later.take_while(|(time, _)| *time < span.end).map(|(_, nodes)| nodes);
         self.nodes - self.up.at(span.start).first().unwrap_or(&0) + leaving.sum::<i64>()
     }

@@ -36,6 +36,8 @@ impl View {
 pub struct Draft<'a> {
     plan: &'a InMemoryPlan,
     view: View,
+    /// What is overdrawn before this is no shortfall.
+    since: Time,
     pools: FxHashMap<PoolId, Sketch<'a>>,
     /// The other accounts, by holder.
     others: FxHashMap<(Account, Name), Sketch<'a>>,
@@ -44,7 +46,19 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     /// A draft of `plan` as seen in `view`.
     pub fn new(plan: &'a InMemoryPlan, view: View) -> Self {
-        Self { plan, view, pools: FxHashMap::default(), others: FxHashMap::default() }
+        Self {
+            plan,
+            view,
+            since: Time::MIN,
+            pools: FxHashMap::default(),
+            others: FxHashMap::default(),
+        }
+    }
+
+    /// The same draft, in which what is overdrawn before `now` is no [shortfall](Self::shortfall).
+    #[must_use]
+    pub fn since(self, now: Time) -> Self {
+        Self { since: now, ..self }
     }
 
     /// The plan underneath.
@@ -104,13 +118,15 @@ impl<'a> Draft<'a> {
             if found.count == 0 {
                 return found;
             }
-            let here = Fit { from: found.start, latest: found.start, ..fit };
-            for handover in absences.crossed_by(Interval::lasting(found.start, fit.length)).rev() {
-                let steady = self.free(Account::Steady(pool, handover), "");
+            let end = found.start + fit.length;
+            for handover in absences.crossed_by(Interval::new(found.start, end)) {
+                let from = handover.next_departure;
+                let here = Fit { from, latest: from, length: end - from, ..fit };
+                let steady = self.free(Account::Steady(pool, handover.account), "");
                 let count = steady.map_or(0, |steady| steady.opening(weights, here).count);
                 // A later start only sees more nodes leave, until it is past the handover.
-                if count < found.count {
-                    (found.count, found.rises) = (count, absences.handovers()[handover].back);
+                if count < found.count || (count == found.count && found.rises < handover.back) {
+                    (found.count, found.rises) = (count, handover.back);
                 }
             }
             if found.count > 0 {
@@ -146,20 +162,23 @@ impl<'a> Draft<'a> {
     pub fn shortfall(&self, request: &Request, blocks: &[Block]) -> Option<(Account, Interval)> {
         let (layout, mut found) = (self.plan.layout(), None);
         each_charge(layout, request, blocks, |block, account, weights| {
-            let counts = found.is_none() && (self.view.policy || account.is_hard(layout));
+            let ahead = block.span.intersection(Interval::since(self.since));
+            let counts = found.is_none()
+                && (self.view.policy || account.is_hard(layout))
+                && !(ahead.is_empty() || account.is_past(layout, self.since));
             let Some(free) = counts.then(|| self.free(account, &request.user)).flatten() else {
                 return;
             };
             let during = match account.window(layout) {
                 None => {
-                    let mut rows = free.rows_from(block.span.start);
-                    let last = block.span.end - Duration::from_millis(1);
+                    let mut rows = free.rows_from(ahead.start);
+                    let last = ahead.end - Duration::from_millis(1);
                     rows.skip_until(last, |row| weights.iter().any(|it| row[it.column] < 0));
-                    let short = rows.next().map(|(span, _)| span.intersection(block.span));
+                    let short = rows.next().map(|(span, _)| span.intersection(ahead));
                     short.filter(|span| !span.is_empty())
                 }
                 Some(window) => {
-                    let starts = Interval::new(block.span.start - window, block.span.end);
+                    let starts = Interval::new(ahead.start - window, ahead.end);
                     let short = weights.iter().find_map(|weight| {
                         free.overdrawn_windows(weight.column, starts, window).next()
                     });

@@ -46,11 +46,11 @@ impl Account {
         }
     }
 
-    /// Whether only blocks that have started by `now` can be charged to it. Their nodes are chosen,
-    /// so it binds no more.
+    /// Whether its nodes have left by `now`. Containers that were on them have had to start again
+    /// on others, so it binds no more.
     pub(crate) fn is_past(self, layout: &Layout, now: Time) -> bool {
         let Self::Steady(pool, handover) = self else { return false };
-        layout.pools()[pool.index()].absences.handovers()[handover].back <= now
+        layout.pools()[pool.index()].absences.is_past(handover, now)
     }
 
     /// Whether `block` of `request` is charged to it, as it stands for `user`.
@@ -59,7 +59,8 @@ impl Account {
         match self {
             Self::Pool(id) => id == pool.id,
             Self::Steady(id, handover) => {
-                id == pool.id && pool.absences.crossed_by(block.span).contains(&handover)
+                id == pool.id
+                    && pool.absences.crossed_by(block.span).any(|it| it.account == handover)
             }
             Self::Limit(limit) => {
                 let partition = &layout.partitions()[pool.partition.index()];
@@ -174,7 +175,8 @@ fn rebase<'a>(
     *base = new_base;
 }
 
-/// Calls `charge` for each account that each of `blocks` weighs on, with one container's weights.
+/// Calls `charge` for each account that each of `blocks` weighs on, with the part of the block that
+/// does and one container's weights.
 /// Blocks of stages or pools that do not exist weigh on nothing.
 #[inline]
 pub(crate) fn each_charge(
@@ -192,7 +194,12 @@ pub(crate) fn each_charge(
             layout.extend_to(pool, &mut weights);
             charge(block, Account::Pool(pool.id), &weights);
             for handover in pool.absences.crossed_by(block.span) {
-                charge(block, Account::Steady(pool.id, handover), &weights);
+                let span = Interval::new(handover.next_departure, block.span.end);
+                charge(
+                    &Block { span, ..*block },
+                    Account::Steady(pool.id, handover.account),
+                    &weights,
+                );
             }
             weights.truncate(resources);
             for &limit in layout.partitions()[pool.partition.index()].limits(request.queue_id()) {

@@ -49,7 +49,7 @@ impl PoolBook {
         let back = absences.handovers().get(handover)?.back;
         Some(capacities[handover].get_or_init(|| {
             let before = up.at(back - Duration::from_millis(1)).first().copied().unwrap_or(0);
-            let gone = absences.first_departures(back).into_iter();
+            let gone = absences.first_departures(back);
             let gone = gone.map(|(time, nodes)| (Interval::since(time), -nodes));
             offered(node, gone.chain([(Interval::ALWAYS, before)]))
         }))

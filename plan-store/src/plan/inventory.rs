@@ -119,7 +119,10 @@ impl InMemoryPlan {
             Editor { layout, inventory: &mut self.inventory, touched: BTreeSet::new() };
         edits(&mut editor)?;
         let mut touched = editor.touched;
-        touched.iter().for_each(|pool| layout.pools[pool.index()].absences.settle());
+        for pool in &touched {
+            let pool = &mut layout.pools[pool.index()];
+            pool.absences.settle(pool.nodes);
+        }
         layout.count_nodes();
         for (name, &total) in self.layout.resources().iter().zip(self.layout.totals()) {
             ensure(total <= limits::AMOUNT, || {

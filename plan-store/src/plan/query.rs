@@ -181,8 +181,9 @@ impl InMemoryPlan {
         Timeline { resources: layout.resources().to_vec(), range, series: sum.build() }
     }
 
-    /// Where and when, from `from` on, more is booked than the scheduler can give; earliest first.
-    pub fn shortages(&self, from: Time) -> Vec<(Interval, PoolId)> {
+    /// When from `from` on, where and on which account more is booked than the scheduler can give;
+    /// earliest first.
+    pub fn shortages(&self, from: Time) -> Vec<(Interval, PoolId, Account)> {
         let (layout, mut shortages) = (&*self.layout, Vec::new());
         for pool in layout.pools() {
             let partition = &layout.partitions()[pool.partition.index()];
@@ -191,17 +192,14 @@ impl InMemoryPlan {
             let shares = shares.map(|queue| Account::Limit(Limit::Share(queue, partition.id)));
             let steady = self.ledger.pools[pool.id.index()].charged_handovers();
             let steady = steady.map(|handover| Account::Steady(pool.id, handover));
-            let short = shares
-                .chain(steady.filter(|account| !account.is_past(layout, from)))
-                .chain([Account::Pool(pool.id)])
-                .filter_map(|account| self.ledger.free(account, ""))
-                .flat_map(|free| free.runs(Interval::since(from)))
-                .filter(|(_, row)| row.iter().any(|&free| free < 0));
-            shortages.extend(
-                Interval::union(short.map(|(span, _)| span))
-                    .into_iter()
-                    .map(|span| (span, pool.id)),
-            );
+            let steady = steady.filter(|account| !account.is_past(layout, from));
+            for account in shares.chain(steady).chain([Account::Pool(pool.id)]) {
+                let runs = self.ledger.free(account, "").map(|it| it.runs(Interval::since(from)));
+                let short =
+                    runs.into_iter().flatten().filter(|(_, row)| row.iter().any(|&it| it < 0));
+                let spans = Interval::union(short.map(|(span, _)| span));
+                shortages.extend(spans.into_iter().map(|span| (span, pool.id, account)));
+            }
         }
         shortages.sort_unstable();
         shortages

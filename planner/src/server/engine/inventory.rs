@@ -184,7 +184,7 @@ impl Transaction {
         }
         let state = &mut self.state;
         let from = state.plan().layout().settings().step.ceil(self.now);
-        state.review_at = state.plan().shortages(from).first().map_or(Time::MAX, |(first, _)| {
+        state.review_at = state.plan().shortages(from).first().map_or(Time::MAX, |(first, ..)| {
             (first.start - state.settings.evict_lead).max(state.lenient_until)
         });
         Ok(())

@@ -122,6 +122,49 @@ fn a_second_outage_moves_or_evicts_what_no_node_could_run_through() {
 }
 
 #[test]
+fn a_lack_of_nodes_that_stay_up_spares_what_does_not_need_them() {
+    check(
+        &nodes("4"),
+        "outage n1-2,n1-3,n1-4 10:00..11:00
+         submit long 02:00..18:00 1x16h priority=1
+         submit short 03:00..10:00 3x7h movable=false
+         submit after 15:00..16:00 1x1h movable=false
+         outage n1-1 15:00..16:00 => long evicted.
+         show short => 03:00..10:00
+         show after => 15:00..16:00",
+    );
+}
+
+#[test]
+fn work_that_started_during_an_outage_is_on_the_other_nodes() {
+    check(
+        &nodes("2"),
+        "outage n1-1 10:00..11:00
+         outage n1-2 14:00..15:00
+         submit A 10:00..13:00 1x3h
+         clock 11:30
+         extend A 2h => busy*short by 1 slot, with 2 nodes away
+         outage n1-2 12:00..13:00 => A evicted",
+    );
+}
+
+#[test]
+fn a_long_roll_refuses_at_most_a_64th_of_the_pool() {
+    let outage = |node| {
+        format!(
+            "outage n1-{node} 0{}:{:02}..0{0}:{:02}",
+            node / 30,
+            node % 30 * 2,
+            node % 30 * 2 + 1
+        )
+    };
+    let roll = Vec::from_iter((1..=100).map(outage)).join("\n");
+    // From 01:00 on, 71 nodes leave and 185 stay.
+    let script = roll + "\nsubmit all 01:00..05:00 186x4h => busy\nsubmit most 01:00..05:00 181x4h";
+    check(&nodes("256"), &script);
+}
+
+#[test]
 fn a_share_that_shrinks_with_the_nodes_does_not_decide_an_eviction() {
     check(
         &(nodes("4") + "queues = { a.capacity = 50, b.capacity = 50 }"),

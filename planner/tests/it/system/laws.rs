@@ -165,7 +165,7 @@ impl World {
     fn assert_eviction_was_needed(&self, before: &InMemoryPlan, evicted: &Booking) {
         let (plan, shortages) = (self.system.plan(), before.shortages(self.now));
         let is_short = |block: &Block| {
-            shortages.iter().any(|(span, pool)| *pool == block.pool && span.overlaps(block.span))
+            shortages.iter().any(|(span, pool, _)| *pool == block.pool && span.overlaps(block.span))
         };
         assert!(evicted.blocks().iter().any(is_short), "{evicted:?} held nothing that was short");
         let mut others = Vec::new();
