@@ -46,7 +46,7 @@ impl Amounts {
 
     /// `pick` of the two amounts in each column.
     #[must_use]
-    pub fn combine(&self, other: &Self, pick: impl Fn(i64, i64) -> i64) -> Self {
+    pub(crate) fn combine(&self, other: &Self, pick: impl Fn(i64, i64) -> i64) -> Self {
         let columns = 0..self.0.len().max(other.0.len());
         columns.map(|column| pick(self.get(column), other.get(column))).collect()
     }
@@ -71,7 +71,7 @@ impl Amounts {
     }
 
     /// Whether it has more than `limit` of any resource.
-    pub fn exceeds(&self, limit: &Self) -> bool {
+    pub(crate) fn exceeds(&self, limit: &Self) -> bool {
         self.iter().enumerate().any(|(column, amount)| amount > limit.get(column))
     }
 }

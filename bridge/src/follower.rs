@@ -123,7 +123,7 @@ fn converge<S: Scheduler>(
 ///
 /// A reservation that is not wanted now but has more to come, between its stages or its
 /// occurrences, keeps its leaf and its applications, with no room.
-pub fn difference<R: Room>(
+pub(crate) fn difference<R: Room>(
     reported: &BTreeMap<Leaf, Reported<R>>,
     wanted: &BTreeMap<Leaf, R>,
     plan: &InMemoryPlan,

@@ -15,6 +15,6 @@ pub mod yarn;
 
 pub use amounts::Amounts;
 pub use entitlements::{Entitlement, Entitlements, Grant, Unreserved};
-pub use follower::{Follower, Status, difference};
+pub use follower::{Follower, Status};
 pub use scheduler::{Action, Leaf, Reported, Room, Scheduler, SchedulerError};
 pub use thread::{FollowerThread, PlanSource};

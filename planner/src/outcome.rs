@@ -12,7 +12,7 @@ use crate::input::RequestBody;
 use crate::system::Rejection;
 
 /// The `cause` of an eviction.
-pub const CAPACITY_LOST: &str = "capacity-lost";
+pub(crate) const CAPACITY_LOST: &str = "capacity-lost";
 
 /// Whether a request holds a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize, utoipa::ToSchema)]
@@ -229,7 +229,7 @@ impl<'a> Outcome<'a> {
 
 /// Gives the number of the occurrence whose window starts at a time, if `schedule` has one. It must
 /// be asked in order.
-pub fn numbering(schedule: Option<&Schedule>) -> impl FnMut(Time) -> Option<u64> {
+pub(crate) fn numbering(schedule: Option<&Schedule>) -> impl FnMut(Time) -> Option<u64> {
     let mut numbers = schedule.map(|schedule| schedule.numbered(Interval::ALWAYS).peekable());
     move |start| {
         let numbers = numbers.as_mut()?;
@@ -268,7 +268,7 @@ pub fn allocations<'a>(
 }
 
 /// The fields of `offered` that differ from those of `asked`, as a request file would have them.
-pub fn changed_fields(asked: &Definition, offered: &Definition) -> Map<String, Value> {
+pub(crate) fn changed_fields(asked: &Definition, offered: &Definition) -> Map<String, Value> {
     let fields = |definition| match serde_json::to_value(RequestBody::from(definition)) {
         Ok(Value::Object(fields)) => fields,
         _ => Map::new(),
@@ -279,7 +279,7 @@ pub fn changed_fields(asked: &Definition, offered: &Definition) -> Map<String, V
 }
 
 /// Why a booking was evicted, as a sentence.
-pub fn eviction_reason(eviction: &Eviction, layout: &Layout) -> String {
+pub(crate) fn eviction_reason(eviction: &Eviction, layout: &Layout) -> String {
     let partition = layout
         .pools()
         .get(eviction.pool.index())
@@ -292,7 +292,7 @@ pub fn eviction_reason(eviction: &Eviction, layout: &Layout) -> String {
 }
 
 /// Why an occurrence found no room, as a sentence.
-pub fn miss_reason(booking: &Booking, refusal: Option<&Refusal>, layout: &Layout) -> String {
+pub(crate) fn miss_reason(booking: &Booking, refusal: Option<&Refusal>, layout: &Layout) -> String {
     let reason =
         refusal.map(|refusal| refusal.reason(&booking.request, layout.settings().timezone));
     reason.unwrap_or_else(|| "there was no room".into())

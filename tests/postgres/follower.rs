@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use resplan::input::ClusterFile;
-use resplan::server::engine::{Engine, Settings, present};
+use resplan::server::{Engine, Settings, present};
 use resplan_bridge::{
     Action, Entitlements, FollowerThread, Leaf, Reported, Room, Scheduler, SchedulerError,
 };

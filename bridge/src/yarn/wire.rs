@@ -32,7 +32,7 @@ impl<'a> Wire<'a> {
     }
 
     /// Whether it is there.
-    pub fn is_present(self) -> bool {
+    pub(crate) fn is_present(self) -> bool {
         !self.0.is_null()
     }
 

@@ -19,7 +19,7 @@ fn part(amount: i64, total: i64) -> i64 {
 
 impl Layout {
     /// Whether the scheduler enforces [`Enforcement::Percentages`].
-    pub fn counts_percentages(&self) -> bool {
+    pub(crate) fn counts_percentages(&self) -> bool {
         self.settings.enforcement == Enforcement::Percentages
     }
 

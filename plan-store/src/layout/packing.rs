@@ -10,7 +10,7 @@ use crate::series::Weight;
 const COMMON_K: i64 = 3;
 /// A size of which a node holds no more than this is also tested for that very count, which makes
 /// the test exact for containers of one size.
-pub(crate) const LARGEST_K: i64 = 32;
+const LARGEST_K: i64 = 32;
 
 /// One derived dimension of one resource, in units of which a node has `k * (k + 1)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

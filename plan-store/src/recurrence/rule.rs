@@ -89,7 +89,7 @@ const PARTS: [&str; 11] = [
 
 impl Rule {
     /// The shortest fixed period.
-    pub const SHORTEST_PERIOD: Duration = Duration::minutes(1);
+    const SHORTEST_PERIOD: Duration = Duration::minutes(1);
 
     /// A window every `period` of elapsed time.
     pub fn every(period: Duration) -> Result<Self, Invalid> {

@@ -10,7 +10,7 @@ use crate::api::{Bar, Gantt, GanttRow, Stretch};
 use crate::outcome::Utc;
 
 /// What the `status` of a row can be.
-pub const STATUSES: [&str; 4] = ["accepted", "at-risk", "evicted", "cancelled"];
+pub(crate) const STATUSES: [&str; 4] = ["accepted", "at-risk", "evicted", "cancelled"];
 
 /// Which rows to give, and how finely.
 #[derive(Clone, Copy, Debug)]

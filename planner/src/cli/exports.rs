@@ -9,8 +9,7 @@ use resplan::analysis::{Scope, csv, extent};
 use resplan::api::Timeline;
 use resplan::page::HtmlReport;
 use resplan::replay::Replay;
-use resplan::server::extract;
-use resplan_store::{Duration, Interval, Invalid, LabelExpression, Time};
+use resplan_store::{Duration, Inside, Interval, Invalid, LabelExpression, Time};
 
 use super::Failure;
 
@@ -38,8 +37,8 @@ pub fn names(first: &Path, other: &Path) -> [String; 2] {
 
 /// The expression of `--timeline`.
 pub fn labels(text: &str, replay: &Replay) -> Result<LabelExpression, Invalid> {
-    let labels = extract::labels(Some(text), replay.plan().layout());
-    labels.map_err(|invalid| Invalid::new(invalid.problem).inside("--timeline"))
+    let known = |labels| replay.plan().layout().check_labels(&labels).map(|()| labels);
+    text.parse().and_then(known).inside("--timeline")
 }
 
 pub fn write_comparison(it: &Comparison, as_json: bool, out: &mut impl Write) -> io::Result<()> {

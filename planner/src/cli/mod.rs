@@ -16,7 +16,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use resplan::server::engine::present;
+use resplan::server::present;
 
 use failure::Failure;
 

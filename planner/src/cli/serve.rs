@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use resplan::input::{ClusterFile, parse_duration};
-use resplan::server::engine::{Settings, StartError};
 use resplan::server::{self, Limits, Options, ServeError, Shared, Transport};
+use resplan::server::{Settings, StartError};
 use resplan_agents::Agent;
 use resplan_store::{Duration, Invalid};
 

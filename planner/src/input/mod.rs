@@ -23,5 +23,5 @@ pub use cluster_text::cluster_to_toml;
 pub use error::{InputError, Position};
 pub use request::Request;
 pub use requests::Requests;
-pub use spelling::{parse_amount, parse_duration, parse_time, parse_timezone};
+pub use spelling::{parse_amount, parse_duration, parse_time, parse_timezone, split_amounts};
 pub use yarn::read_capacity_scheduler;

@@ -27,7 +27,7 @@ pub struct Summary {
     pub lost_occurrences: usize,
     /// How often a booking was moved.
     pub moves: usize,
-    /// All the [work](resplan_store::Request::work) that was asked for, in cluster-hours.
+    /// All the [work](resplan_store::Layout::work) that was asked for, in cluster-hours.
     pub offered_work: f64,
     /// The part of it that was rejected, evicted or missed.
     pub lost_work: f64,
@@ -55,7 +55,7 @@ impl Summary {
     }
 
     /// The same with work in hours of the cluster that has `layout`, so that clusters compare.
-    pub fn measured_on(layout: &Layout, replay: &Replay, until: Time) -> Self {
+    pub(crate) fn measured_on(layout: &Layout, replay: &Replay, until: Time) -> Self {
         let (plan, mut summary) = (replay.plan(), Self::default());
         for (entry, id) in replay.entries().iter().filter_map(|entry| Some((entry, entry.id?))) {
             let (mut asked, mut lost) = (0, 0);

@@ -117,12 +117,3 @@ pub fn resources<'a>(
         .map(|(name, amount)| Ok((name, parse_amount(name, &amount.to_string()).inside(name)?)));
     amounts.collect::<Result<Vec<_>, _>>().and_then(Resources::new).inside("resources")
 }
-
-/// Splits `memory=8G,gpu=1` into names and amounts.
-pub fn amounts(text: &str) -> Result<Vec<(&str, &str)>, Invalid> {
-    let problem =
-        || Invalid::new("expected amounts such as `memory=8G,vcores=2`").inside("resources");
-    let pairs = text.split(',').filter(|pair| !pair.trim().is_empty());
-    let pairs = pairs.map(|pair| pair.split_once('=').ok_or_else(problem));
-    pairs.map(|pair| pair.map(|(name, amount)| (name.trim(), amount.trim()))).collect()
-}

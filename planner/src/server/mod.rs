@@ -3,9 +3,9 @@
 mod admin_token;
 mod auth;
 mod connections;
-pub mod engine;
+mod engine;
 mod error;
-pub mod extract;
+mod extract;
 mod front;
 mod metrics;
 mod quota;
@@ -16,29 +16,33 @@ mod sign_in;
 mod survey;
 mod tenure;
 mod term;
-pub mod view;
+mod view;
 
 use std::sync::Arc;
 
-pub use auth::{Caller, digest};
+use auth::Caller;
+pub(crate) use auth::digest;
 pub use connections::Limits;
-pub use error::ApiError;
-pub use metrics::Metrics;
-pub use scheduling::{Scheduling, SharedScheduler};
+pub use engine::{Engine, Settings, StartError, present};
+use error::ApiError;
+use metrics::Metrics;
+use scheduling::Scheduling;
 pub use serve::{
     ADMIN_TOKEN_FILE, Options, ServeError, Shared, Transport, create_private_directory, local_url,
     serve,
 };
-pub use sign_in::{LINK_LIFETIME, SignIn};
+pub use sign_in::LINK_LIFETIME;
+use sign_in::SignIn;
+pub use view::schedule_of;
 
 /// Bytes in the body of a call.
-pub const BODY_LIMIT: usize = 4 << 20;
+const BODY_LIMIT: usize = 4 << 20;
 
 /// What every route works with. Each call clones it several times.
-pub type Service = Arc<Facilities>;
+pub(crate) type Service = Arc<Facilities>;
 
 /// The parts of a [`Service`].
-pub struct Facilities {
+pub(crate) struct Facilities {
     /// The plan and its journal.
     pub engine: engine::Engine,
     /// What `/metrics` shows.

@@ -46,7 +46,7 @@ pub struct Options {
     pub settings: Settings,
     /// Whether to print what would be sent to a ResourceManager, and send nothing.
     pub yarn_dry_run: bool,
-    /// See [`Facilities::trusts_user_name`](super::Facilities::trusts_user_name).
+    /// Whether YARN's reservation API believes the `user.name` of callers who have no token.
     pub trusts_user_name: bool,
 }
 

@@ -20,7 +20,7 @@ use job::Job;
 use world::World;
 
 /// The longest time from the first arrival to the last that background load is kept up for.
-pub const LONGEST_BACKGROUND: Duration = Duration::days(3_660);
+const LONGEST_BACKGROUND: Duration = Duration::days(3_660);
 
 /// What to simulate beside the requests.
 #[derive(Clone, Copy, Debug)]

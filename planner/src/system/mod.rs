@@ -20,7 +20,7 @@ use resplan_store::{
 pub use admission::{Decision, Rejection};
 pub use expansion::{EXPANSION_LIMIT, LOOKAHEAD};
 pub use offers::{Offer, OfferKind};
-pub use series::{HORIZON, HORIZON_OCCURRENCES};
+pub(crate) use series::HORIZON_OCCURRENCES;
 
 /// Why an operation was not even tried. That there is no room is no error, but a [`Rejection`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

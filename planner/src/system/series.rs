@@ -14,9 +14,9 @@ use super::expansion::{is_over, spend, starts_touching, whole_days};
 use super::{EXPANSION_LIMIT, Error, LOOKAHEAD, Rejection, ReservationSystem};
 
 /// How far an endless series is checked against other endless series when it is admitted.
-pub const HORIZON: Duration = Duration::days(366);
+const HORIZON: Duration = Duration::days(366);
 /// The horizon ends early after this many occurrences, and a series that has more counts as endless.
-pub const HORIZON_OCCURRENCES: usize = 10_000;
+pub(crate) const HORIZON_OCCURRENCES: usize = 10_000;
 /// The search for clashes stops after this many.
 const MOST_CLASHES: usize = 32;
 

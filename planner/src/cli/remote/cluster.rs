@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use resplan::api::{self, Consequences, Page, Typed};
 use resplan::client::{Call, ClientError};
-use resplan::server::extract;
+use resplan::input::split_amounts;
 use resplan_store::Invalid;
 use ureq::http::Method;
 
@@ -60,7 +60,7 @@ impl Resolve {
 /// The amounts of `--resources` flags.
 pub fn typed_amounts(flags: &[String]) -> Result<BTreeMap<String, Typed>, Invalid> {
     let typed = |(name, amount): (&str, &str)| (name.to_owned(), Typed::Text(amount.to_owned()));
-    Ok(extract::amounts(&flags.join(","))?.into_iter().map(typed).collect())
+    Ok(split_amounts(&flags.join(","))?.into_iter().map(typed).collect())
 }
 
 /// The labels in a list such as `gpu, ssd`.

@@ -99,7 +99,7 @@ pub fn table(header: &[impl ToString], rows: impl Iterator<Item = Vec<String>>) 
 }
 
 /// `12 `train` of ana, at 2030-03-01 09:00 CET`.
-pub fn affected(booking: &Affected, zone: Option<Tz>) -> String {
+fn affected(booking: &Affected, zone: Option<Tz>) -> String {
     let start = booking.start.map(|start| format!(", at {}", start.0.in_words(zone)));
     format!("{} `{}` of {}{}", booking.id, booking.name, booking.user, start.unwrap_or_default())
 }

@@ -8,7 +8,7 @@ use std::process::{Command, ExitCode};
 use resplan::api::{Block, Events, Reservation, ServerStatus};
 use resplan::client::Call;
 use resplan::outcome::{Status, Utc};
-use resplan::server::view::schedule_of;
+use resplan::server::schedule_of;
 use resplan_store::{Duration, Interval, Time};
 
 use super::{Session, print};

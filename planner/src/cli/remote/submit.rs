@@ -5,9 +5,8 @@ use std::process::ExitCode;
 
 use resplan::api::Reservation;
 use resplan::client::{Call, ClientError};
-use resplan::input::{Requests, parse_duration, parse_time, parse_timezone};
+use resplan::input::{Requests, parse_duration, parse_time, parse_timezone, split_amounts};
 use resplan::outcome::Status;
-use resplan::server::extract;
 use resplan_store::{Definition, Duration, Inside, Invalid, PathSegment, Step};
 use serde_json::{Value, json};
 use ureq::http::{Method, StatusCode};
@@ -117,7 +116,7 @@ impl Fields {
         if of_stage.iter().any(|(_, value)| !value.is_null()) {
             set(only_stage(request)?, of_stage);
         }
-        for (name, amount) in extract::amounts(&self.resources.join(","))? {
+        for (name, amount) in split_amounts(&self.resources.join(","))? {
             set(&mut only_stage(request)?["resources"], [(name, json!(amount))]);
         }
         self.start.as_ref().map_or(Ok(()), |start| fix_start(start, request, session))

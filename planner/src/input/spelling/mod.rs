@@ -5,7 +5,7 @@ mod number;
 mod time;
 
 pub use duration::parse_duration;
-pub use number::parse_amount;
+pub use number::{parse_amount, split_amounts};
 pub(super) use number::{parse_percent, parse_whole};
 pub(super) use time::Clock;
 pub use time::{parse_time, parse_timezone};

@@ -85,6 +85,15 @@ pub fn parse_amount(resource: &str, text: &str) -> Result<i64, Invalid> {
     amount.ok_or_else(|| refuse(&format!("is not between 0 and {}", limits::AMOUNT)))
 }
 
+/// Splits `memory=8G,gpu=1` into names and amounts.
+pub fn split_amounts(text: &str) -> Result<Vec<(&str, &str)>, Invalid> {
+    let problem =
+        || Invalid::new("expected amounts such as `memory=8G,vcores=2`").inside("resources");
+    let pairs = text.split(',').filter(|pair| !pair.trim().is_empty());
+    let pairs = pairs.map(|pair| pair.split_once('=').ok_or_else(problem));
+    pairs.map(|pair| pair.map(|(name, amount)| (name.trim(), amount.trim()))).collect()
+}
+
 /// Every prefix is a power of 1024, as it is to YARN and Slurm.
 fn unit_bytes(unit: &str) -> Option<i64> {
     let (prefix, suffix) = unit.split_at_checked(1)?;

@@ -134,28 +134,28 @@ impl Engine {
     }
 
     /// The last durable state.
-    pub fn snapshot(&self) -> Arc<State> {
+    pub(crate) fn snapshot(&self) -> Arc<State> {
         Arc::clone(&self.snapshots.borrow())
     }
 
     /// Wakes on every commit, and closes when the writer stops. Do not hold a `borrow` for long.
-    pub fn changes(&self) -> watch::Receiver<Arc<State>> {
+    pub(crate) fn changes(&self) -> watch::Receiver<Arc<State>> {
         self.snapshots.clone()
     }
 
     /// Whether it is certain that no other server has taken over.
-    pub fn leads(&self) -> bool {
+    pub(crate) fn leads(&self) -> bool {
         self.journal.leads()
     }
 
     /// When each node was last heard from.
-    pub fn liveness(&self) -> &Liveness {
+    pub(crate) fn liveness(&self) -> &Liveness {
         &self.liveness
     }
 
     /// Runs `change` on the writer, and returns once it is durable. If either fails, nothing has
     /// changed. `by` is the user that events will name.
-    pub async fn write<T: Send + 'static>(
+    pub(crate) async fn write<T: Send + 'static>(
         &self,
         by: Option<&str>,
         change: impl FnOnce(&mut Transaction) -> Result<T, ApiError> + Send + 'static,
@@ -172,7 +172,7 @@ impl Engine {
     }
 
     /// As [`write`](Self::write); with `dry_run`, it runs on a snapshot and nothing is kept.
-    pub async fn write_or_try<T: Send + 'static>(
+    pub(crate) async fn write_or_try<T: Send + 'static>(
         &self,
         by: &str,
         dry_run: bool,
@@ -197,7 +197,7 @@ impl Engine {
     }
 
     /// Runs a `query` that may take a while or use the journal, off the threads that serve HTTP.
-    pub async fn read<T: Send + 'static>(
+    pub(crate) async fn read<T: Send + 'static>(
         &self,
         query: impl FnOnce(&Arc<State>, &Arc<dyn Journal>) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
@@ -208,7 +208,7 @@ impl Engine {
 
     /// Runs `query` on a plan that is complete over `range`: series are expanded over it, and
     /// history is back in it.
-    pub async fn read_over<T: Send + 'static>(
+    pub(crate) async fn read_over<T: Send + 'static>(
         &self,
         range: Interval,
         query: impl FnOnce(&InMemoryPlan, &State) -> Result<T, ApiError> + Send + 'static,
@@ -230,13 +230,13 @@ impl Engine {
     }
 
     /// Lets the writer finish what is queued, and waits until it has.
-    pub async fn stop(&self) {
+    pub(crate) async fn stop(&self) {
         self.queue.send(Message::Stop).ok();
         self.stopped().await;
     }
 
     /// Waits until the writer has stopped.
-    pub async fn stopped(&self) {
+    pub(crate) async fn stopped(&self) {
         self.changes().wait_for(|_| false).await.ok();
     }
 }

@@ -17,6 +17,7 @@ use utoipa_axum::routes;
 use super::Routes;
 use super::entitlements::named;
 use crate::api::{self, ApplicationHeadroom, NewApplication, NewAsk, Page};
+use crate::input::split_amounts;
 use crate::outcome::Utc;
 use crate::server::auth::queue_named;
 use crate::server::engine::only_queue;
@@ -250,7 +251,7 @@ async fn application_headroom(
     Path(id): Path<u64>,
     Query(Prospect { resources, labels, node, stage }): Query<Prospect>,
 ) -> Result<Json<ApplicationHeadroom>, ApiError> {
-    let resources = extract::resources(extract::amounts(&resources)?)?;
+    let resources = extract::resources(split_amounts(&resources)?)?;
     let ask = Ask { containers: 1, gang: 1, resources, place: place(labels, node)?, stage };
     with_scheduler(&service, move |scheduler, _, now| {
         visible(scheduler, &caller, ApplicationId(id))?;

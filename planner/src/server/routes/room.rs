@@ -17,6 +17,7 @@ use utoipa_axum::routes;
 use super::Routes;
 use crate::analysis::Scope;
 use crate::api::{Active, Amounts, Headroom, Holding, Page, StackBy, Timeline};
+use crate::input::split_amounts;
 use crate::server::engine::present;
 use crate::server::extract::{self, Query};
 use crate::server::{ApiError, Caller, Service, view};
@@ -167,8 +168,7 @@ async fn headroom(
     let until = extract::time(prospect.until, "until", layout, now)?;
     let range = step.around(extract::range(from, until.unwrap_or(from + Duration::hours(1)))?);
     let labels = extract::labels(prospect.labels.as_deref(), layout)?;
-    let size =
-        prospect.resources.as_deref().map(|text| extract::resources(extract::amounts(text)?));
+    let size = prospect.resources.as_deref().map(|text| extract::resources(split_amounts(text)?));
     let definition = size.transpose()?.map(|size| Definition {
         user: caller.user().into(),
         queue: prospect
