@@ -153,7 +153,8 @@ impl ReservationSystem {
     }
 
     /// Takes the series with that id out of the plan, with the occurrences that do not stay under
-    /// `new`. If `new` only takes occurrences away or adds some, returns what was expanded.
+    /// `new`. If `new` only takes occurrences away or adds some, returns what was expanded. If it
+    /// changes nothing, the occurrences that have lost their place go, to be placed again.
     fn withdraw_series(
         &mut self,
         id: ReservationId,
@@ -170,6 +171,7 @@ impl ReservationSystem {
             definition
         };
         let is_same_work = essence(&old.request) == essence(new);
+        let asks_again = *old.request == *new;
         let mut change = vec![Edit::Unrecur(id)];
         for booking in self.plan.bookings_of(id) {
             let start = booking.id.occurrence().unwrap_or(Time::MIN);
@@ -177,7 +179,10 @@ impl ReservationSystem {
             let occurs = new
                 .schedule()
                 .is_some_and(|schedule| schedule.windows(Interval::at(start)).next().is_some());
-            if is_skipped || !(booking.starts_before(now) || (is_same_work && occurs)) {
+            let is_due_again = asks_again && booking.standing.is_lost() && booking.window.end > now;
+            if is_skipped
+                || !(booking.starts_before(now) || (is_same_work && occurs && !is_due_again))
+            {
                 change.extend(self.giving_up(booking, now));
             }
         }
