@@ -103,6 +103,8 @@ pub struct Shortage {
     pub missing: Option<(Name, i64)>,
     /// How many of the nodes are away then.
     pub nodes_away: i64,
+    /// Whether they are away one after another, so that too few stay up for the whole stage.
+    pub away_in_turn: bool,
     /// The reservations most in the way, the largest first.
     pub blockers: Vec<Blocker>,
 }

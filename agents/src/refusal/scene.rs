@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use resplan_store::{
-    Account, Block, Booking, Draft, Fit, Gate, Interval, Lane, Name, Stage, Weight, limits,
+    Account, Block, Booking, Draft, Fit, Gate, Interval, Lane, Name, Pool, Stage, Weight, limits,
 };
 
 use super::{Blocker, Obstacle, Shortage};
@@ -33,7 +33,11 @@ impl Scene<'_> {
             needed,
             room: room.min(needed - 1),
             placed,
-            nodes_away: self.nodes_away(),
+            nodes_away: self.pools().map(|pool| pool.away_during(self.during)).sum(),
+            away_in_turn: self.pools().any(|pool| {
+                let at_once = pool.up.runs(self.during).map(|(_, up)| pool.nodes - up[0]);
+                Some(pool.away_during(self.during)) > at_once.max()
+            }),
             blockers: if self.draft.view().bookings {
                 self.blockers(gate, resource)
             } else {
@@ -106,10 +110,8 @@ impl Scene<'_> {
         Some((layout.resources()[size.column].clone(), lack))
     }
 
-    fn nodes_away(&self) -> i64 {
-        let pools =
-            self.lanes.iter().map(|lane| &self.draft.plan().layout().pools()[lane.pool.index()]);
-        pools.map(|pool| pool.away_during(self.during)).sum()
+    fn pools(&self) -> impl Iterator<Item = &Pool> {
+        self.lanes.iter().map(|lane| &self.draft.plan().layout().pools()[lane.pool.index()])
     }
 
     fn blockers(&self, gate: Option<&Gate>, resource: Option<&Name>) -> Vec<Blocker> {

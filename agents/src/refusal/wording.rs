@@ -158,6 +158,9 @@ impl Shortage {
         if self.nodes_away > 0 {
             text += &format!(", with {} away", counted(self.nodes_away, "node"));
         }
+        if self.away_in_turn {
+            text += " in turn, and a container needs one that stays up";
+        }
         let mut names = Vec::new();
         for name in self.blockers.iter().map(|blocker| format!("`{}`", blocker.name)) {
             // Several occurrences of one series may be in the way.
