@@ -40,6 +40,7 @@ mod job;
 mod optimiser;
 mod placer;
 mod refusal;
+mod relocate;
 mod repack;
 mod repair;
 mod stage;
@@ -56,6 +57,7 @@ use job::Job;
 pub use optimiser::{Progress, optimise};
 use placer::Style;
 pub use refusal::{Blocker, Cause, Obstacle, Refusal, Shortage};
+pub use relocate::follow_nodes;
 pub use repair::{Eviction, Repair, at_risk, repair};
 pub use worth::Worth;
 

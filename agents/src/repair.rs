@@ -91,8 +91,8 @@ pub fn at_risk(plan: &InMemoryPlan, now: Time) -> Vec<BookingId> {
 }
 
 /// A booking that holds something during a shortage.
-struct Hit {
-    booking: Arc<Booking>,
+pub(crate) struct Hit {
+    pub booking: Arc<Booking>,
     work: f64,
     pool: PoolId,
     during: Interval,
@@ -100,7 +100,7 @@ struct Hit {
 
 impl Hit {
     /// Those of the shortages in `range`; the one most worth keeping first.
-    fn find(plan: &InMemoryPlan, range: Interval) -> Vec<Self> {
+    pub fn find(plan: &InMemoryPlan, range: Interval) -> Vec<Self> {
         let (layout, mut hits) = (plan.layout(), BTreeMap::new());
         for (during, pool, account) in plan.shortages(range.start) {
             let short = during.intersection(range);
@@ -149,7 +149,7 @@ impl Hit {
 }
 
 /// The room from `now` on, under only those limits that the scheduler cannot exceed.
-fn nodes_alone(plan: &InMemoryPlan, now: Time) -> Draft<'_> {
+pub(crate) fn nodes_alone(plan: &InMemoryPlan, now: Time) -> Draft<'_> {
     Draft::new(plan, View { bookings: true, policy: false }).since(now)
 }
 

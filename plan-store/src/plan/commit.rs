@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{InMemoryPlan, shape};
 use crate::ledger::{Account, each_charge, worsened_at};
 use crate::series::{Series, SeriesSum};
-use crate::{Booking, BookingId, Limit, Name, Recurring, ReservationId, Time};
+use crate::{Booking, BookingId, Layout, Limit, Name, Recurring, ReservationId, Time};
 
 /// Free room this far below zero is no excess that lost capacity could have left, and is still far
 /// from overflowing.
@@ -82,14 +82,32 @@ impl InMemoryPlan {
                 return Err(malformed("it changes what has already started"));
             }
         }
-        self.settle(&swaps, Some(now)).map(|()| self.file_series(change))
+        self.settle(&swaps, |account, layout| !account.is_past(layout, now))
+            .map(|()| self.file_series(change))
+    }
+
+    /// Replaces a booking with one that differs only in its pools, because its nodes are now of
+    /// another kind. Unlike [`commit`](Self::commit), it may change blocks that have started, and
+    /// pass limits that the scheduler does not enforce.
+    pub fn relocate(&mut self, booking: &Arc<Booking>, now: Time) -> Result<(), Violation> {
+        let change = [Edit::Book(Arc::clone(booking))];
+        let swaps = self.swaps(&change)?;
+        let malformed = |problem| Violation::Malformed { booking: booking.id, problem };
+        let old = self.booking(booking.id).ok_or(malformed("it is not booked"))?;
+        shape::check_shape(booking, Some(old), &self.layout).map_err(malformed)?;
+        if !(old.moved_to(booking.blocks()) == **booking && waves(old).eq(waves(booking))) {
+            return Err(malformed("it changes more than its pools"));
+        }
+        self.settle(&swaps, |account, layout| {
+            account.is_hard(layout) && !account.is_past(layout, now)
+        })
     }
 
     /// Makes a `change` that was committed before, as when a stored plan is loaded. It may
     /// overbook, since the capacity may be gone.
     pub fn restore(&mut self, change: &[Edit]) -> Result<(), Violation> {
         let swaps = self.swaps(change)?;
-        self.settle(&swaps, None).map(|()| self.file_series(change))
+        self.settle(&swaps, |_, _| false).map(|()| self.file_series(change))
     }
 
     /// Takes out and returns every booking that is over by `now` and that no `user_average`
@@ -152,8 +170,12 @@ impl InMemoryPlan {
         }
     }
 
-    /// Makes the swaps, and checks the room from `checked_from` on if that is given.
-    fn settle(&mut self, swaps: &[Swap], checked_from: Option<Time>) -> Result<(), Violation> {
+    /// Makes the swaps, unless they overdraw an account that `binds`.
+    fn settle(
+        &mut self,
+        swaps: &[Swap],
+        binds: impl Fn(Account, &Layout) -> bool,
+    ) -> Result<(), Violation> {
         // Room is given back first, so that a value written below zero is a sign of trouble.
         let sides = || {
             let with = |wanted| {
@@ -172,8 +194,10 @@ impl InMemoryPlan {
             }
             charged += 1;
         }
-        if let (Some(now), Ok(())) = (checked_from, &verdict) {
-            suspects.retain(|(account, _)| !account.is_past(&self.layout, now));
+        if verdict.is_ok() {
+            let new = swaps.iter().filter_map(|swap| swap.new);
+            suspects.extend(new.flat_map(|new| self.averages_of(new)));
+            suspects.retain(|(account, _)| binds(*account, &self.layout));
             verdict = self.check_room(suspects, swaps);
         }
         match verdict {
@@ -220,8 +244,6 @@ impl InMemoryPlan {
         mut suspects: Vec<(Account, Name)>,
         swaps: &[Swap],
     ) -> Result<(), Violation> {
-        suspects
-            .extend(swaps.iter().filter_map(|swap| swap.new).flat_map(|new| self.averages_of(new)));
         if suspects.is_empty() {
             return Ok(());
         }
@@ -270,6 +292,14 @@ impl InMemoryPlan {
         let keys = 0..self.layout.queues()[queue.index()].user_average.len();
         keys.map(move |key| (Account::Limit(Limit::UserAverage(queue, key)), user.clone()))
     }
+}
+
+/// How many containers of each stage `booking` starts when.
+fn waves(booking: &Booking) -> impl Iterator<Item = impl PartialEq> {
+    let waves = booking.blocks().chunk_by(|a, b| (a.stage, a.span) == (b.stage, b.span));
+    waves.map(|wave| {
+        (wave[0].stage, wave[0].span, wave.iter().map(|it| u64::from(it.containers)).sum::<u64>())
+    })
 }
 
 /// What `booking` has held before `now`, and on whose account.

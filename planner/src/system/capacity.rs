@@ -1,12 +1,16 @@
 //! Nodes that come and go, and what that does to reservations.
 
-use resplan_store::{BookingId, Duration, Interval, InventoryEdit, Time};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use resplan_store::{BookingId, Duration, Edit, Interval, InventoryEdit, Name, PoolId, Time};
 
 use super::{EXPANSION_LIMIT, Error, Event, ReservationSystem};
 
 impl ReservationSystem {
-    /// Changes nodes, labels or outages, all or none. No booking moves until [`repair`](Self::repair).
-    /// These edits are not in the log: the caller has them already.
+    /// Changes nodes, labels or outages, all or none. These edits are not in the log: the caller
+    /// has them already. Bookings [follow](Self::follow_nodes) their nodes, and none moves in time
+    /// until [`repair`](Self::repair).
     pub fn edit_inventory(&mut self, edits: &[InventoryEdit], now: Time) -> Result<(), Error> {
         // Occurrences are booked before an outage is known, so that repair weighs them like the rest.
         let outages = edits.iter().filter_map(|edit| match edit {
@@ -22,8 +26,41 @@ impl ReservationSystem {
             .collect();
         self.infallibly(|system| {
             ranges.into_iter().try_for_each(|range| system.expand(range, now))?;
-            Ok(system.plan.edit_inventory(edits)?)
+            let changed = edits.iter().filter_map(|edit| match edit {
+                InventoryEdit::PutNode(name, _) => Some((name, system.plan.node(name)?)),
+                _ => None,
+            });
+            let changed: Vec<_> = changed.collect();
+            system.plan.edit_inventory(edits)?;
+            system.follow_nodes(changed, now);
+            Ok(())
         })
+    }
+
+    /// Keeps bookings on nodes that have got other labels or resources, where those still suit.
+    /// Each node comes with the pool that it was in.
+    pub fn follow_nodes<'a>(
+        &mut self,
+        nodes: impl IntoIterator<Item = (&'a Name, PoolId)>,
+        now: Time,
+    ) {
+        let moves =
+            nodes.into_iter().filter_map(|(name, from)| Some((from, self.plan.node(name)?)));
+        let moves: BTreeSet<_> = moves.filter(|(from, to)| from != to).collect();
+        if moves.is_empty() {
+            return;
+        }
+        for to in resplan_agents::follow_nodes(&self.plan, &moves, now) {
+            let Some(from) = self.plan.booking(to.id).cloned() else { continue };
+            // One that cannot follow is left to repair.
+            if self.plan.relocate(&to, now).is_ok() {
+                self.undo
+                    .iter_mut()
+                    .for_each(|undo| undo.push(vec![Edit::Book(Arc::clone(&from))]));
+                self.log.edits.push(Edit::Book(Arc::clone(&to)));
+                self.log.events.push(Event::Moved { from, to, room_for: None });
+            }
+        }
     }
 
     /// Moves bookings out of the way of lost capacity, and evicts what cannot be placed and would

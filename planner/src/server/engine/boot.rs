@@ -96,6 +96,10 @@ pub(super) fn load(
     let mut transaction = Transaction::new(Arc::new(state), Arc::clone(journal), now);
     let before = transaction.state.plan().clone();
     if let Some(previous) = previous {
+        let nodes = old.nodes.iter();
+        let nodes =
+            nodes.filter_map(|(name, (kind, _))| Some((name, before.layout().pool_id(kind)?)));
+        transaction.state.system.follow_nodes(nodes, now);
         transaction.state.system.repair(now, Time::MAX).map_err(ApiError::from)?;
         let lost = evicted(&transaction.state.system);
         let had = |queue: &str| {

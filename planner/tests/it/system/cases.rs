@@ -102,7 +102,7 @@ fn a_container_needs_a_node_that_stays_up() {
         &nodes("3"),
         "outage n1-1 10:00..11:00
          outage n1-2 12:00..13:00
-         submit A 10:00..13:00 2x3h => busy*with 2 nodes away
+         submit A 10:00..13:00 2x3h => busy*with 2 nodes away in turn
          submit B 10:00..13:00 1x3h => 10:00..13:00
          submit C 10:00..14:00 1x3h => 11:00..14:00",
     );
@@ -162,6 +162,31 @@ fn a_long_roll_refuses_at_most_a_64th_of_the_pool() {
     // From 01:00 on, 71 nodes leave and 185 stay.
     let script = roll + "\nsubmit all 01:00..05:00 186x4h => busy\nsubmit most 01:00..05:00 181x4h";
     check(&nodes("256"), &script);
+}
+
+#[test]
+fn running_work_stays_on_a_node_that_changes_while_that_suits_it() {
+    check(
+        &nodes("3 1:gpu 1:ssd:other=1"),
+        "submit A 10:00..12:00 3x2h@!gpu movable=false
+         submit B 12:00..13:00 3x1h@!gpu movable=false
+         clock 11:00
+         node n1-1 1::slot=2 => A moved to 10:00*B moved to 12:00.
+         node n1-2 1:ssd => A moved to 10:00*B moved to 12:00.
+         show A => 10:00..12:00
+         node n1-3 1:gpu => B moved to 12:00, A evicted.",
+    );
+}
+
+#[test]
+fn an_unchanged_update_books_lost_occurrences_again() {
+    check(
+        &nodes("1"),
+        "submit S 10:00..11:00 1x1h repeat=FREQ=DAILY;COUNT=3 timezone=UTC
+         node n1-1 1::other=1 => S evicted
+         node n1-1 1
+         update S 10:00..11:00 1x1h repeat=FREQ=DAILY;COUNT=3 timezone=UTC => 10:00..11:00*d2T10:00",
+    );
 }
 
 #[test]

@@ -155,6 +155,13 @@ impl Player {
                 return Ok(self.news());
             }
             ["archive"] => return self.system.archive(now).map(|_| String::new()),
+            ["node", name, kind] => {
+                let cluster = ClusterFile::parse("node", &nodes(kind), now).unwrap().cluster;
+                let edit = InventoryEdit::PutNode(name.into(), cluster.nodes[0].kind.clone());
+                self.system.edit_inventory(&[edit], now)?;
+                self.system.repair(now, Time::MAX)?;
+                return Ok(self.news());
+            }
             ["outage", nodes, during] => {
                 let nodes = nodes.split(',').map(Into::into).collect();
                 let outage = Outage { nodes, during: window(during), announced: None };
