@@ -40,7 +40,6 @@ mod job;
 mod optimiser;
 mod placer;
 mod refusal;
-mod relocate;
 mod repack;
 mod repair;
 mod stage;
@@ -57,8 +56,7 @@ use job::Job;
 pub use optimiser::{Progress, optimise};
 use placer::Style;
 pub use refusal::{Blocker, Cause, Obstacle, Refusal, Shortage};
-pub use relocate::follow_nodes;
-pub use repair::{Eviction, Repair, at_risk, repair};
+pub use repair::{Eviction, Repair, at_risk, follow_nodes, repair};
 pub use worth::Worth;
 
 /// A one-off, or one occurrence of a series, that needs a place.

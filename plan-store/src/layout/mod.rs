@@ -13,7 +13,7 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-pub(crate) use absences::{Absences, Handover};
+pub(crate) use absences::Absences;
 pub use choices::{Choices, Gate, Lane};
 use packing::Packing;
 pub use queues::Limit;

@@ -6,23 +6,21 @@ mod inventory;
 mod query;
 mod shape;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use imbl::OrdMap;
 use imbl::shared_ptr::DefaultSharedPtr;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use commit::{Change, Edit, Violation};
 use index::{Stay, StayIndex};
 pub use inventory::{InventoryEdit, OutageId};
 pub use query::Timeline;
 
-use crate::layout::Handover;
 use crate::ledger::{Account, Ledger, PoolBook, each_charge};
-use crate::series::SeriesSum;
+use crate::series::{SeriesSum, Weight};
 use crate::{
-    Booking, BookingId, Definition, Interval, Invalid, Layout, PoolId, Recurring, Request,
+    Block, Booking, BookingId, Definition, Interval, Invalid, Layout, PoolId, Recurring, Request,
     ReservationId, Resources,
 };
 
@@ -91,40 +89,39 @@ impl InMemoryPlan {
 
     /// Works out the ledger of `pool` afresh, since its columns have changed.
     fn recount(&mut self, pool: PoolId) {
-        let mut book = PoolBook::new(&self.layout.pools()[pool.index()], &self.layout);
-        let mut free = SeriesSum::new(book.capacity.width());
-        free.add_series(&book.capacity, Interval::ALWAYS, |amount| amount);
-        for booking in self.bookings_in(pool, Interval::ALWAYS) {
-            each_charge(
-                &self.layout,
-                &booking.request,
-                booking.blocks(),
-                |block, account, weights| {
-                    if account == Account::Pool(pool) {
-                        free.add_weights(block.span, weights, -i64::from(block.containers));
-                    }
-                },
-            );
-        }
-        book.free = free.build();
+        let book = PoolBook::new(&self.layout.pools()[pool.index()], &self.layout);
         Arc::make_mut(&mut self.ledger.pools)[pool.index()] = book;
+        self.recharge(pool, Interval::ALWAYS, |account| account == Account::Pool(pool));
         self.charge_handovers(pool);
     }
 
     /// Charges the bookings of `pool` to its steady nodes, which have just been counted afresh.
     fn charge_handovers(&mut self, pool: PoolId) {
-        let (layout, ledger) = (&*self.layout, &mut self.ledger);
-        let handovers = layout.pools()[pool.index()].absences.handovers().iter();
-        let near =
-            |it: &Handover| self.indexes[pool.index()].overlapping(pool, Interval::at(it.back));
-        for booking in handovers.flat_map(near).collect::<BTreeMap<_, _>>().into_values() {
-            each_charge(layout, &booking.request, booking.blocks(), |block, account, weights| {
-                if matches!(account, Account::Steady(own, _) if own == pool)
-                    && let Some(free) = ledger.free_mut(account, "")
-                {
-                    free.add(block.span, weights, -i64::from(block.containers));
+        let handovers = self.layout.pools()[pool.index()].absences.handovers();
+        let Some((first, last)) = handovers.first().zip(handovers.last()) else { return };
+        let rolling = Interval::at(first.back).hull(Interval::at(last.back));
+        self.recharge(pool, rolling, |it| matches!(it, Account::Steady(own, _) if own == pool));
+    }
+
+    /// Charges the bookings that hold something of `pool` during `range` to its `wanted` accounts,
+    /// all in one pass.
+    fn recharge(&mut self, pool: PoolId, range: Interval, wanted: impl Fn(Account) -> bool) {
+        let width = self.ledger.pools[pool.index()].capacity.width();
+        let mut sums = FxHashMap::<Account, SeriesSum>::default();
+        for booking in self.bookings_in(pool, range) {
+            let charge = |block: &Block, account, weights: &[Weight]| {
+                if wanted(account) {
+                    let sum = sums.entry(account).or_insert_with(|| SeriesSum::new(width));
+                    sum.add_weights(block.span, weights, -i64::from(block.containers));
                 }
-            });
+            };
+            each_charge(&self.layout, &booking.request, booking.blocks(), charge);
+        }
+        for (account, mut sum) in sums {
+            if let Some(free) = self.ledger.free_mut(account, "") {
+                sum.add_series(&*free, Interval::ALWAYS, |amount| amount);
+                *free = sum.build();
+            }
         }
     }
 

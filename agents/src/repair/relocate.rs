@@ -10,7 +10,7 @@ use resplan_store::{
     Account, Block, Booking, Draft, Fit, InMemoryPlan, Interval, Lane, PoolId, Time,
 };
 
-use crate::repair::{Hit, nodes_alone};
+use super::hit::{Hit, nodes_alone};
 
 /// The bookings that follow nodes which went from the first pool of each of `moves` to the second,
 /// as far as they have to and may. Their times stay. See [`InMemoryPlan::relocate`].
