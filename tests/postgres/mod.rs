@@ -2,7 +2,9 @@
 
 mod failover;
 mod follower;
+mod locks;
 mod scratch;
+mod takeover;
 
 use serde_json::{Value, json};
 
@@ -115,6 +117,40 @@ fn a_store_is_copied_there_and_back() {
 
 #[test]
 #[ignore = "run by tests/postgres/run"]
+fn a_data_directory_remembers_its_store() {
+    let (store, other, mut server) =
+        (Scratch::default(), Scratch::default(), Server::start(CLUSTER));
+    server.admin().submit(request("first", 0)).is(201);
+    let token = server.admin().token;
+    let mut said = server.restart(&["--store", &store.url()]).unwrap_err();
+    assert!(said.contains("`resplan copy` it first"), "{said}");
+    server.run(&format!("copy .local/state/resplan {}", store.url()), 0);
+    server.restart(&["--store", &store.url()]).unwrap();
+
+    let mut fresh = start(&store, &[]);
+    for server in [&mut server, &mut fresh] {
+        let refusals = [
+            (server.run("backup new/stale", 1), "with --store"),
+            (server.run("copy .local/state/resplan new/stale", 1), "journal is in postgres://"),
+            (server.restart(&[]).unwrap_err(), "with --store"),
+            (server.restart(&["--store", &other.url()]).unwrap_err(), "is empty"),
+        ];
+        for (refusal, words) in refusals {
+            assert!(refusal.contains(words), "{refusal}");
+            said += &refusal;
+        }
+        assert!(!server.path("new").exists());
+    }
+    assert!(!fresh.data().join("journal.db").exists());
+    assert_eq!(server.admin().token, token);
+    assert!(!said.contains(&setting("PASSWORD")), "{said}");
+    server.restart(&["--store", &store.url()]).unwrap();
+    eventually("it leads again", || leads(&server));
+    assert_eq!(server.admin().items("/v1/reservations").len(), 1);
+}
+
+#[test]
+#[ignore = "run by tests/postgres/run"]
 fn a_password_comes_from_the_environment_and_is_never_printed() {
     let (url, password) = (Scratch::default().url(), setting("PASSWORD"));
     let mut server = Server::prepare(CLUSTER);
@@ -134,4 +170,31 @@ fn a_password_comes_from_the_environment_and_is_never_printed() {
     server.admin().submit(request("first", 0)).is(201);
     said += &server.log();
     assert!(!said.contains(&password), "{said}");
+}
+
+#[test]
+#[ignore = "run by tests/postgres/run"]
+fn changes_past_a_users_limit_are_refused_while_the_others_wait() {
+    const LIMIT: usize = 256;
+    let store = Scratch::default();
+    let server = start(&store, &LONG_LEASE);
+    let (ana, bo) = (server.enrol("ana", "user"), server.enrol("bo", "user"));
+    // The writer stalls in a commit, and only once that has begun do changes pile up behind it.
+    let lock = store.lock("fence");
+    let (tell, answers) = std::sync::mpsc::channel();
+    std::thread::scope(|scope| {
+        let stalled = scope.spawn(|| bo.submit(request("stalled", 0)));
+        eventually("the writer stalls", || store.has_waiter("fence"));
+        for hour in 0..=LIMIT {
+            let (ana, tell) = (&ana, tell.clone());
+            scope.spawn(move || tell.send(ana.submit(request("job", hour))).unwrap());
+        }
+        let refusal = answers.recv().unwrap().is(429);
+        assert_eq!(refusal["error"], "ana has 256 changes waiting, which is the limit");
+        bo.post("/v1/reservations?dry_run=true", request("other", 0)).is(200);
+        drop(lock);
+        stalled.join().unwrap().is(201);
+    });
+    assert_eq!(answers.try_iter().filter(|answer| answer.0 == 201).count(), LIMIT);
+    ana.submit(request("later", 0)).is(201);
 }

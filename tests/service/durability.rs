@@ -177,6 +177,8 @@ fn a_second_server_is_refused_and_a_backup_of_the_live_one_serves() {
     );
     server.run("backup copy", 0);
     assert!(server.run("backup copy", 1).contains("exists already"));
+    assert!(server.run("copy nowhere new/copy", 1).contains("nowhere holds no journal"));
+    assert!(!server.path("new").exists());
     let (kept, token) = (reservations(&server.admin()), server.admin().token);
     server.admin().submit(gang(4, 1, 2)).is(201);
 

@@ -4,12 +4,14 @@
 //! sets and sizes, never ids that only one plan understands, and count time in epoch milliseconds.
 
 mod copy;
+mod directory;
 mod postgres;
 mod records;
 mod sql;
 mod sqlite;
 
 pub use copy::{Place, copy};
+pub use directory::{other_store, remember_store};
 pub use postgres::{Candidate, Database, Election, PostgresJournal};
 pub use records::{
     BlockRecord, BookingRecord, EventRecord, NodeKindRecord, ReservationRecord, Span,
@@ -34,6 +36,9 @@ pub enum Error {
     /// A commit may or may not have been stored. This journal takes no further ones.
     #[error("the database was lost in the middle of a commit")]
     Unsettled,
+    /// The directory was last served with this database.
+    #[error("the directory's journal is in {0}")]
+    Elsewhere(String),
     /// A later release wrote it.
     #[error("it has format {0}, and this release reads formats up to {FORMAT}")]
     TooNew(u32),

@@ -184,9 +184,9 @@ pub(super) fn select_reservations(filter: &Filter) -> Statement<'_> {
     }
     if let Some((Span(start, end), Span(since, _))) = filter.promised.zip(filter.during) {
         let sql = " AND id IN (SELECT id FROM reservations WHERE expanded IS NOT NULL UNION
-            SELECT reservation FROM bookings WHERE ends >> 30 >= ?
+            SELECT reservation FROM bookings WHERE ends >= ? AND ends >> 30 >= ?
                 AND (occurrence <> -1 OR (window_ends > ? AND window_starts < ?)))";
-        query.push(sql, [since >> 30, start, end].map(Value::from));
+        query.push(sql, [since, since >> 30, start, end].map(Value::from));
     }
     let limit = filter.limit.map_or(u64::MAX, |limit| limit as u64);
     query.push(&format!(" ORDER BY id {order} LIMIT ?"), [limit.into()]);

@@ -8,11 +8,12 @@ use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, OpenFlags, ToSql, params_from_iter};
 
 use super::copy::{BATCH, Sink};
+use super::directory::require_own_journal;
 use super::sql::{self, Row, Statement, Value, statement};
 use super::{BookingRecord, Error, EventRecord, FORMAT, Filter, Journal, Span, Stored, Write};
 use crate::Name;
 
-const FILE: &str = "journal.db";
+pub(super) const FILE: &str = "journal.db";
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
@@ -38,6 +39,7 @@ impl SqliteJournal {
             TryLockError::WouldBlock => Error::InUse,
             TryLockError::Error(error) => error.into(),
         })?;
+        require_own_journal(directory)?;
         let path = directory.join(FILE);
         create_private(&path, false)?;
         let mut writer = Connection::open(&path)?;
@@ -57,7 +59,7 @@ impl SqliteJournal {
     /// Copies the journal in one directory, as one commit left it, to another that has none.
     /// A server may be using it meanwhile.
     pub fn back_up(from: &Path, to: &Path) -> Result<(), Error> {
-        let source = reader(&from.join(FILE))?;
+        let source = source(from)?;
         create_whole(to, |partial| {
             source.execute("VACUUM INTO ?", [std::path::absolute(partial)?.to_string_lossy()])?;
             Ok(())
@@ -72,6 +74,16 @@ impl SqliteJournal {
         idle().push(connection);
         Ok(result)
     }
+}
+
+/// The journal in `directory`, to copy from.
+fn source(directory: &Path) -> Result<Connection, Error> {
+    require_own_journal(directory)?;
+    let path = directory.join(FILE);
+    if !path.try_exists()? {
+        return Err(Error::Store(format!("{} holds no journal", directory.display()).into()));
+    }
+    reader(&path)
 }
 
 fn reader(path: &Path) -> Result<Connection, Error> {
@@ -102,6 +114,7 @@ fn create_whole(
     directory: &Path,
     fill: impl FnOnce(&Path) -> Result<(), Error>,
 ) -> Result<(), Error> {
+    require_own_journal(directory)?;
     let (partial, whole) = (directory.join("journal.partial"), directory.join(FILE));
     if whole.exists() {
         return Err(Error::Store(format!("{} exists already", whole.display()).into()));
@@ -114,7 +127,7 @@ fn create_whole(
 }
 
 pub(super) fn export(directory: &Path, sink: Sink) -> Result<(), Error> {
-    let mut source = reader(&directory.join(FILE))?;
+    let mut source = source(directory)?;
     let snapshot = source.transaction()?;
     readable_format(&snapshot)?;
     let mut batch = Vec::new();

@@ -1,5 +1,6 @@
 //! Naming a store on the command line; `resplan backup` and `resplan copy`.
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -66,20 +67,27 @@ pub fn back_up(Backup { destination, data, store }: &Backup) -> Result<ExitCode,
         Some(text) => place(text)?,
         None => Place::Directory(destination.clone()),
     };
-    transfer(&source, &destination)
+    transfer(&source, &destination, "; to back that up, give its URL with --store")
 }
 
 pub fn copy(Copy { from, to }: &Copy) -> Result<ExitCode, Failure> {
-    transfer(&place(from)?, &place(to)?)
+    transfer(&place(from)?, &place(to)?, "; give that database's URL, or another directory")
 }
 
-fn transfer(from: &Place, to: &Place) -> Result<ExitCode, Failure> {
-    let made = match to {
-        Place::Directory(path) => create_private_directory(path).map_err(Into::into),
-        Place::Database(_) => Ok(()),
+/// `advice` is for a source whose journal turns out to be in a database.
+fn transfer(from: &Place, to: &Place, advice: &str) -> Result<ExitCode, Failure> {
+    let directory = match to {
+        Place::Directory(path) => Some(path.as_path()),
+        Place::Database(_) => None,
     };
-    made.and_then(|()| journal::copy(from, to))
-        .map_err(|error| Failure::Other(format!("cannot copy {from} to {to}: {error}")))?;
+    let new: Vec<_> =
+        directory.iter().flat_map(|path| path.ancestors()).take_while(|it| !it.exists()).collect();
+    let made = directory.map_or(Ok(()), create_private_directory).map_err(Into::into);
+    made.and_then(|()| journal::copy(from, to)).map_err(|error| {
+        new.iter().for_each(|path| drop(fs::remove_dir(path)));
+        let advice = if matches!(error, journal::Error::Elsewhere(_)) { advice } else { "" };
+        Failure::Other(format!("cannot copy {from} to {to}: {error}{advice}"))
+    })?;
     writeln!(io::stdout(), "Copied {from} to {to}")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use resplan_store::journal::Candidate;
 
@@ -16,6 +17,8 @@ use crate::api::{Identity, Role};
 
 /// The kind of the entries whose keys are the digests that standbys have left.
 const PROPOSED: &str = "proposed-token";
+/// How often a leader looks for them.
+const ADOPTION_PACE: Duration = Duration::from_millis(500);
 
 fn admin() -> Identity {
     Identity { user: "admin".into(), role: Role::Admin, groups: Vec::new() }
@@ -49,17 +52,32 @@ pub(super) fn propose(candidate: &Candidate, data: &Path) -> Result<(), ServeErr
     let key = digest(saved(data).as_bytes());
     // In this order, since a leader may be moving it from the one to the other.
     for kind in [PROPOSED, stored::TOKEN] {
-        if candidate.has_entry(kind, &key).map_err(ApiError::from)? {
+        if candidate.entry(kind, &key).map_err(ApiError::from)?.is_some() {
             return Ok(());
         }
     }
     let token = new_secret()?;
-    save(data, &token)?;
-    Ok(candidate.leave_entry(PROPOSED, &digest(token.as_bytes())).map_err(ApiError::from)?)
+    candidate.leave_entry(PROPOSED, &digest(token.as_bytes())).map_err(ApiError::from)?;
+    save(data, &token)
+}
+
+/// Adopts what standbys propose, until the engine stops.
+pub(super) async fn keep_adopting(engine: Engine) {
+    let adopting = async {
+        loop {
+            tokio::time::sleep(ADOPTION_PACE).await;
+            // What fails is still there the next time.
+            adopt_proposed(&engine).await.ok();
+        }
+    };
+    tokio::select! {
+        () = engine.stopped() => {}
+        () = adopting => {}
+    }
 }
 
 /// Makes valid the tokens that standbys have proposed.
-pub(super) async fn adopt_proposed(engine: &Engine) -> Result<(), ApiError> {
+async fn adopt_proposed(engine: &Engine) -> Result<(), ApiError> {
     for (key, _) in engine.read(|_, journal| Ok(journal.entries(PROPOSED, None)?)).await? {
         let adopted = engine.write(None, move |transaction| {
             transaction.remove(PROPOSED, &key);

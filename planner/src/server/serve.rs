@@ -88,6 +88,19 @@ pub enum ServeError {
     /// The data directory cannot be used.
     #[error("cannot use the data in {}: {}", .0.display(), .1)]
     Data(PathBuf, journal::Error),
+    /// The data directory was last served with this database, and none is given.
+    #[error("the journal of {} is in {}: give its URL with --store, or another --data", .0.display(), .1)]
+    StoreLeftOut(PathBuf, String),
+    /// The database is new, although the data directory has had a journal in another place.
+    #[error(
+        "{database} is empty, and this data directory's journal is in {store}: `resplan copy` it first, or give another --data to start afresh"
+    )]
+    NotCopied {
+        /// The database.
+        database: String,
+        /// The other place.
+        store: String,
+    },
     /// The database cannot be used.
     #[error("cannot use {0}: {1}")]
     Database(String, journal::Error),

@@ -3,21 +3,27 @@
 //! A server with a journal of its own has one term, as long as it runs. One that shares a database
 //! has a term whenever it holds the lease, and begins each by reading the store as a restart would.
 
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use resplan_store::InMemoryPlan;
-use resplan_store::journal::{self, Candidate, Election, Journal, PostgresJournal, SqliteJournal};
+use resplan_bridge::yarn::Yarn;
+use resplan_store::journal::{
+    self, Candidate, Database, Election, Journal, PostgresJournal, SqliteJournal,
+};
+use resplan_store::{InMemoryPlan, Time};
 use tokio::task::block_in_place;
 
-use super::engine::StartError;
+use super::engine::{StartError, stored};
 use super::front::{Duty, Front};
 use super::term::Term;
 use super::{ApiError, Options, ServeError, admin_token, routes};
-use crate::input::ClusterFile;
+use crate::input::{ClusterFile, cluster_to_toml};
 
 /// How often a standby asks who leads, and a leader looks whether it still does.
 const PACE: Duration = Duration::from_millis(200);
+/// How long a server that failed to take over leaves the lease to the others.
+const REST: Duration = Duration::from_secs(3);
 
 pub(super) struct Tenure {
     file: ClusterFile,
@@ -35,6 +41,29 @@ struct Seat {
     address: String,
     /// The journal of the present term.
     journal: Option<Arc<PostgresJournal>>,
+    /// Whether the admin's token in the data directory has yet to be made known.
+    lacks_token: bool,
+    /// It does not stand for election before this.
+    rests_until: Instant,
+}
+
+/// When a server finds that it is to lead.
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    /// Someone has just started it, and is there to hear what is wrong.
+    Start,
+    /// It may be the last server left, so it must not exit.
+    Takeover,
+}
+
+impl Occasion {
+    fn bear(self, error: ServeError) -> Result<(), ServeError> {
+        if self == Self::Start {
+            return Err(error);
+        }
+        tracing::error!(%error, "still standing by");
+        Ok(())
+    }
 }
 
 impl Tenure {
@@ -50,24 +79,30 @@ impl Tenure {
         };
         let Some(shared) = tenure.options.shared.clone() else {
             let data = &tenure.options.data;
-            let journal =
-                SqliteJournal::open(data).map_err(|why| ServeError::Data(data.clone(), why))?;
-            tenure.lead(Arc::new(journal)).await?;
+            let journal = SqliteJournal::open(data).map_err(|why| match why {
+                journal::Error::Elsewhere(store) => ServeError::StoreLeftOut(data.clone(), store),
+                why => ServeError::Data(data.clone(), why),
+            })?;
+            tenure.lead(tenure.file.clone(), Arc::new(journal)).await?;
             return Ok(tenure);
         };
         // A standby must not find out that its file is no good only when it is needed.
         InMemoryPlan::new(&tenure.file.cluster)
             .map_err(|invalid| StartError::File(tenure.file.locate(invalid)))?;
+        tenure.file.yarn.as_ref().map(Yarn::new).transpose()?;
         let address = shared.advertise.unwrap_or_else(|| url.to_owned());
         let candidate = Candidate::new(shared.database.clone(), &address, shared.lease)
             .map_err(|why| ServeError::Database(shared.database.to_string(), why))?;
-        tenure.seat = Some(Seat { candidate, address, journal: None });
-        tenure.review().await?;
-        if let Some(seat) = tenure.seat.as_ref().filter(|_| tenure.term.is_none()) {
-            match block_in_place(|| admin_token::propose(&seat.candidate, &tenure.options.data)) {
-                Err(error) if error.is_passing() => tracing::warn!(%error, "no admin's token yet"),
-                outcome => outcome?,
-            }
+        let last_file = block_in_place(|| stored_file(&candidate))
+            .map_err(|why| ServeError::Database(shared.database.to_string(), why))?;
+        bind_directory(&tenure.options.data, &shared.database, last_file.is_none())?;
+        let (journal, lacks_token, rests_until) = (None, true, Instant::now());
+        tenure.seat = Some(Seat { candidate, address, journal, lacks_token, rests_until });
+        tenure.review(Occasion::Start).await?;
+        if tenure.term.is_none() && last_file.is_some_and(|last| differs(&tenure.file, &last)) {
+            tracing::warn!(
+                "the cluster file is not the leader's; a takeover takes it in, unless that would evict without --force"
+            );
         }
         Ok(tenure)
     }
@@ -88,7 +123,7 @@ impl Tenure {
                 () = writer_stops => return Err(ApiError::internal("the writer stopped").into()),
                 () = tokio::time::sleep(PACE), if self.seat.is_some() => {}
             }
-            self.review().await?;
+            self.review(Occasion::Takeover).await?;
         }
     }
 
@@ -112,8 +147,12 @@ impl Tenure {
         }
     }
 
-    async fn lead(&mut self, journal: Arc<dyn Journal>) -> Result<(), ServeError> {
-        let term = Term::begin(self.file.clone(), journal, &self.options).await?;
+    async fn lead(
+        &mut self,
+        file: ClusterFile,
+        journal: Arc<dyn Journal>,
+    ) -> Result<(), ServeError> {
+        let term = Term::begin(file, journal, &self.options).await?;
         self.front
             .set(Duty::Lead(term.service.engine.clone(), routes::router(term.service.clone())));
         self.term = Some(term);
@@ -121,25 +160,20 @@ impl Tenure {
     }
 
     /// Brings the duty into line with the lease.
-    async fn review(&mut self) -> Result<(), ServeError> {
+    async fn review(&mut self, occasion: Occasion) -> Result<(), ServeError> {
         let Some(seat) = &mut self.seat else { return Ok(()) };
         match &seat.journal {
             Some(journal) if journal.is_deposed() => {
                 self.tell("no longer leading".into());
                 self.step_down().await;
             }
-            Some(journal) if journal.leads() => {
-                if let Some(term) = &self.term {
-                    // What fails is still there at the next review.
-                    admin_token::adopt_proposed(&term.service.engine).await.ok();
-                }
-                self.tell("leading".into());
-            }
+            Some(journal) if journal.leads() => self.tell("leading".into()),
             Some(_) => self.tell("refusing calls until the lease can be renewed".into()),
+            None if Instant::now() < seat.rests_until => {}
             None => match block_in_place(|| seat.candidate.stand()) {
                 Ok(Election::Won(journal)) => {
                     let journal = Arc::clone(seat.journal.insert(journal.into()));
-                    self.take_over(journal).await?;
+                    self.take_over(journal, occasion).await?;
                 }
                 Ok(Election::Lost(leader)) => {
                     // This server's own address is that of its last run, whose lease has yet to end.
@@ -149,6 +183,7 @@ impl Tenure {
                         leader.as_deref().unwrap_or("a leader")
                     ));
                     self.front.set(Duty::StandBy(leader));
+                    self.propose_token().or_else(|error| occasion.bear(error))?;
                 }
                 Err(error @ journal::Error::TooNew(_)) => Err(StartError::from(error))?,
                 Err(error) => {
@@ -160,18 +195,57 @@ impl Tenure {
         Ok(())
     }
 
-    async fn take_over(&mut self, journal: Arc<PostgresJournal>) -> Result<(), ServeError> {
+    /// Tries again at the next review if the database fails.
+    fn propose_token(&mut self) -> Result<(), ServeError> {
+        let Some(seat) = self.seat.as_mut().filter(|seat| seat.lacks_token) else { return Ok(()) };
+        let outcome = block_in_place(|| admin_token::propose(&seat.candidate, &self.options.data));
+        seat.lacks_token = outcome.as_ref().is_err_and(ServeError::is_passing);
+        if seat.lacks_token { Ok(()) } else { outcome }
+    }
+
+    async fn take_over(
+        &mut self,
+        journal: Arc<PostgresJournal>,
+        occasion: Occasion,
+    ) -> Result<(), ServeError> {
         self.front.set(Duty::StandBy(None));
-        let Err(error) = self.lead(journal).await else {
+        let outcome = match self.lead(self.file.clone(), journal.clone()).await {
+            Err(ServeError::Start(refusal @ (StartError::File(_) | StartError::WouldEvict(_))))
+                if occasion == Occasion::Takeover =>
+            {
+                tracing::error!(
+                    %refusal,
+                    "leading with the last leader's cluster file; undo the edit of this server's, or restart with --force"
+                );
+                self.lead_as_before(journal).await
+            }
+            outcome => outcome,
+        };
+        let Err(error) = outcome else {
             self.tell("leading".into());
             return Ok(());
         };
         self.step_down().await;
-        if !error.is_passing() {
-            return Err(error);
-        }
         self.tell(format!("cannot take over: {error}"));
-        Ok(())
+        if error.is_passing() {
+            return Ok(());
+        }
+        self.seat.iter_mut().for_each(|seat| seat.rests_until = Instant::now() + REST);
+        occasion.bear(error)
+    }
+
+    /// Leads with the cluster file of the last term.
+    async fn lead_as_before(&mut self, journal: Arc<PostgresJournal>) -> Result<(), ServeError> {
+        let last = stored::entry(&*journal, stored::SERVER, stored::CLUSTER_FILE);
+        let last: Option<stored::ClusterFile> = last.map_err(StartError::from)?;
+        let last = last.ok_or_else(|| ApiError::internal("no cluster file is stored"))?;
+        let mut file = last.parse().map_err(StartError::from)?;
+        // How to reach YARN is not stored.
+        let enforcement = |file: &ClusterFile| file.cluster.settings.enforcement;
+        if enforcement(&file) == enforcement(&self.file) {
+            file.yarn.clone_from(&self.file.yarn);
+        }
+        self.lead(file, journal).await
     }
 
     fn tell(&mut self, news: String) {
@@ -179,5 +253,27 @@ impl Tenure {
             tracing::info!("{news}");
             self.news = news;
         }
+    }
+}
+
+/// The cluster file of the last term, if there has been one.
+fn stored_file(candidate: &Candidate) -> Result<Option<stored::ClusterFile>, journal::Error> {
+    let text = candidate.entry(stored::SERVER, stored::CLUSTER_FILE)?;
+    Ok(text.as_deref().map(serde_json::from_str).transpose()?)
+}
+
+fn differs(file: &ClusterFile, last: &stored::ClusterFile) -> bool {
+    let then = Time::from_millis(last.read_at).unwrap_or(Time::EPOCH);
+    !file.clone().at(then).is_ok_and(|file| cluster_to_toml(&file.cluster) == last.toml)
+}
+
+/// Ties `data` to `database`, unless that would leave a journal behind for an empty one.
+fn bind_directory(data: &Path, database: &Database, is_empty: bool) -> Result<(), ServeError> {
+    let unusable = |why| ServeError::Data(data.into(), why);
+    match journal::other_store(data, database).map_err(unusable)? {
+        Some(store) if is_empty => {
+            Err(ServeError::NotCopied { database: database.to_string(), store })
+        }
+        _ => journal::remember_store(data, database).map_err(unusable),
     }
 }

@@ -56,6 +56,9 @@ impl Term {
             stopping,
         });
         let token = admin_token::provide(&service, &options.data).await?;
+        if options.shared.is_some() {
+            tokio::spawn(admin_token::keep_adopting(service.engine.clone()));
+        }
         let sign_in_code = service.sign_in.offer(token, super::LINK_LIFETIME)?;
         Ok(Self { service, sign_in_code, stop })
     }

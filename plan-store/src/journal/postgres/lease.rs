@@ -67,9 +67,10 @@ impl Candidate {
         Ok(Self { pool, address: address.to_owned(), length })
     }
 
-    /// Whether the journal has that entry.
-    pub fn has_entry(&self, kind: &str, key: &str) -> Result<bool, Error> {
-        Ok(!self.run(sql::select_entries(kind, Some(key)))?.is_empty())
+    /// The value of that entry of the journal.
+    pub fn entry(&self, kind: &str, key: &str) -> Result<Option<String>, Error> {
+        let found = self.run(sql::select_entries(kind, Some(key)))?.pop();
+        found.map(|row| Ok(sql::entry(&row)?.1)).transpose()
     }
 
     /// Leaves an empty entry for the leader to find. It passes no fence, so `kind` must be one

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::api;
-use crate::input::RequestBody;
+use crate::input::{self, InputError, RequestBody};
 use crate::outcome::Utc;
 
 /// The kind of the entries [`HEAD`] and [`CLUSTER_FILE`].
@@ -50,6 +50,14 @@ pub struct ClusterFile {
     /// What they counted from in the outages that are older than its last edit.
     #[serde(default)]
     pub read_before: Vec<i64>,
+}
+
+impl ClusterFile {
+    /// The file itself, in which every time is absolute.
+    pub fn parse(&self) -> Result<input::ClusterFile, InputError> {
+        let read_at = Time::from_millis(self.read_at).unwrap_or(Time::EPOCH);
+        input::ClusterFile::parse("the stored cluster file", &self.toml, read_at)
+    }
 }
 
 /// A machine.
