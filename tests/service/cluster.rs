@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{CLUSTER, at, gang, history, show, starts, texts, with};
-use crate::harness::Server;
+use crate::harness::{Server, eventually};
 
 fn with_a_booked_gpu() -> Server {
     let server = Server::start(CLUSTER);
@@ -194,4 +194,18 @@ fn a_relative_outage_keeps_its_times_whatever_else_is_edited() {
         server.restart(&[]).unwrap();
     }
     assert!(texts(&before, "from").is_sorted_by(|earlier, later| earlier < later));
+}
+
+#[test]
+fn an_outage_is_forgotten_after_the_retention() {
+    let past =
+        "[[outages]]\nnodes = 'gpu'\nfrom = 2020-01-01T00:00:00Z\nuntil = 2020-01-02T00:00:00Z";
+    let mut server = Server::start_with(&format!("{CLUSTER}{past}"), &["--retention", "36500d"]);
+    server.run("outages add cpu-1 --until +1h", 0);
+    let ids = |server: &Server| texts(&server.admin().items("/v1/outages"), "id");
+    assert_eq!(ids(&server), ["1", "2"]);
+    server.restart(&[]).unwrap();
+    eventually("the old one is gone", || ids(&server) == ["2"]);
+    server.restart(&["--retention", "36500d"]).unwrap();
+    assert_eq!(ids(&server), ["2"]);
 }

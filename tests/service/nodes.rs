@@ -116,3 +116,55 @@ fn the_check_of_labels_can_be_turned_off() {
     server.restart(&[]).unwrap();
     assert_eq!(texts(&server.admin().items("/v1/nodes?labels=fresh"), "name"), ["a"]);
 }
+
+#[test]
+fn a_node_that_is_silent_in_an_outage_is_expected_back_at_its_end() {
+    let mut server = Server::start_with(CLUSTER, &["--node-grace", "1s"]);
+    server.admin().submit(gang(4, 0, 1)).is(201);
+    server.run("outages add cpu-1 --until +30m", 0);
+    beat(&server, "cpu-1");
+    eventually("it is silent", || server.admin().get("/v1/nodes/cpu-1").1["state"] == "silent");
+    server.admin().submit(gang(4, 1, 2)).is(201);
+    server.restart(&["--node-grace", "1s"]).unwrap();
+    let admin = server.admin();
+    admin.submit(gang(4, 2, 3)).is(201);
+    assert_eq!(history(&admin, 1), ["accepted"]);
+
+    server.run("outages remove 1", 0);
+    assert_eq!(show(&admin, 1)["at_risk"], true);
+    server.run("outages add cpu-1 --until +2s", 0);
+    eventually("it is overdue", || history(&admin, 1).len() == 4);
+    assert_eq!(history(&admin, 1), ["accepted", "at-risk", "safe", "at-risk"]);
+}
+
+#[test]
+fn running_work_stays_on_a_node_that_grows() {
+    let cluster = |gpus| format!("nodes = {{ name = 'n', resources = {{ gpu = {gpus} }} }}");
+    let growths: [&dyn Fn(&mut Server); 3] = [
+        &|server| drop(server.run("node --once --name n -r gpu=16", 0)),
+        &|server| drop(server.run("nodes set n -r gpu=16", 0)),
+        &|server| {
+            fs::write(server.path("cluster.toml"), cluster(16)).unwrap();
+            server.restart(&[]).unwrap();
+        },
+    ];
+    for grow in growths {
+        let mut server = Server::start(&cluster(8));
+        let ask = "submit -r gpu=8 -d 1h --start now";
+        server.run(ask, 0);
+        eventually("it starts", || history(&server.admin(), 1).len() == 2);
+        let running = show(&server.admin(), 1);
+        grow(&mut server);
+        server.run(ask, 0);
+        // By then the server has been through its upkeep.
+        eventually("the next starts", || history(&server.admin(), 2).len() == 2);
+        for _ in 0..2 {
+            assert_eq!(show(&server.admin(), 1), running);
+            let events = server.admin().items("/v1/events?reservation=1");
+            assert_eq!(texts(&events, "kind"), ["accepted", "started", "moved"], "{events:#?}");
+            assert_eq!(events[2]["reason"], "its nodes have changed");
+            assert!(server.run(ask, 1).contains("busy"));
+            server.restart(&[]).unwrap();
+        }
+    }
+}

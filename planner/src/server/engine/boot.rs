@@ -6,7 +6,7 @@ use std::sync::Arc;
 use resplan_store::journal::{self, BookingRecord, Filter, Journal};
 use resplan_store::{
     Access, Cluster, Definition, Duration, InMemoryPlan, Interval, Invalid, Name, Outage, Queue,
-    ReservationId, Standing, Time,
+    ReservationId, Standing, Time, counted,
 };
 
 use super::cluster_file::Inventory;
@@ -28,7 +28,7 @@ pub enum StartError {
     #[error("cannot use the journal: {0}")]
     Journal(#[from] journal::Error),
     /// The edits of the cluster file would take these bookings' nodes or queues away.
-    #[error("the edited cluster file takes away the nodes or the queues of these bookings")]
+    #[error("the edited cluster file takes away the nodes or the queues of {}", counted(.0.len(), "booking"))]
     WouldEvict(Vec<Affected>),
     /// Something else went wrong.
     #[error(transparent)]
@@ -67,6 +67,9 @@ pub(super) fn load(
     if previous.as_ref().is_some_and(|previous| previous.settings.step != step) && !settings.force {
         check_step(&plan, now).map_err(|invalid| file.locate(invalid))?;
     }
+    // Owners have heard what was at risk on the nodes as they were before the edit.
+    let unedited = previous.as_ref().and_then(|_| restore(&file, &old, &**journal, since).ok());
+    let unedited = unedited.map_or_else(|| plan.clone(), |(plan, _)| plan);
     let tokens: Vec<(_, stored::Token)> = stored::entries(&**journal, stored::TOKEN)?;
     let reporting = inventory.nodes.iter().filter_map(|(name, node)| Some((name.clone(), node.1?)));
     let mut state = State {
@@ -89,8 +92,8 @@ pub(super) fn load(
         review_at: Time::MAX,
         lenient_until: now + settings.node_grace,
     };
-    let mut silenced = state.system.clone();
-    silenced.edit_inventory(&[state.silence(now)], now).map_err(ApiError::from)?;
+    let mut silenced = ReservationSystem::new(unedited, settings.agent);
+    silenced.edit_inventory(state.silence(now).as_slice(), now).map_err(ApiError::from)?;
     state.at_risk = Arc::new(silenced.at_risk(now).into_iter().collect());
 
     let mut transaction = Transaction::new(Arc::new(state), Arc::clone(journal), now);
@@ -153,12 +156,13 @@ struct Comparison {
 /// An outage at `+2h` keeps the times that it got when it was first read, whatever else is edited.
 fn compare(file: ClusterFile, journal: &dyn Journal, now: Time) -> Result<Comparison, StartError> {
     let mut file = file.at(now)?;
-    let Some(stored::ClusterFile { toml, read_at, mut read_before }) =
-        stored::entry(journal, stored::SERVER, stored::CLUSTER_FILE)?
+    let Some(last) =
+        stored::entry::<stored::ClusterFile>(journal, stored::SERVER, stored::CLUSTER_FILE)?
     else {
         return Ok(Comparison { file, previous: Some(Cluster::default()), read_before: vec![] });
     };
-    let previous = ClusterFile::parse("the stored cluster file", &toml, now)?.cluster;
+    let previous = last.parse()?.cluster;
+    let stored::ClusterFile { read_at, mut read_before, .. } = last;
     let mut known = BTreeMap::<_, BTreeSet<_>>::new();
     for outage in &previous.outages {
         known.entry(outage.during).or_default().extend(&outage.nodes);

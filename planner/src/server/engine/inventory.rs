@@ -17,19 +17,29 @@ use crate::api::{Consequences, EventKind};
 use crate::server::{ApiError, view};
 use crate::system::{Event, ReservationSystem};
 
-/// The outage of all silent nodes, which is worked out and never stored.
+/// The outage of the silent nodes that no other outage accounts for, which is worked out and never stored.
 pub const SILENCE: OutageId = OutageId(u64::MAX);
 
 impl State {
-    /// The edit that makes the plan agree with which nodes are silent.
-    pub(super) fn silence(&self, now: Time) -> InventoryEdit {
-        match self.silent_nodes().cloned().collect::<Vec<_>>() {
-            nodes if nodes.is_empty() => InventoryEdit::RemoveOutage(SILENCE),
-            nodes => {
-                let outage = Outage { nodes, during: Interval::since(now), announced: None };
-                InventoryEdit::PutOutage(SILENCE, outage)
+    /// The edit that makes the plan agree with which nodes are missing, unless it does.
+    pub(super) fn silence(&self, now: Time) -> Option<InventoryEdit> {
+        let (mut missing, mut known) = (BTreeSet::from_iter(self.silent_nodes()), &[][..]);
+        for (id, Outage { nodes, during, .. }) in self.plan().outages() {
+            if id == SILENCE {
+                known = nodes;
+            } else if during.start <= now && now - self.settings.node_grace < during.end {
+                // The outage says when they are back, and then they have the usual time to say so.
+                nodes.iter().for_each(|node| _ = missing.remove(node));
             }
         }
+        if missing.iter().copied().eq(known) {
+            return None;
+        }
+        let (nodes, during) = (Vec::from_iter(missing.into_iter().cloned()), Interval::since(now));
+        Some(match nodes.is_empty() {
+            true => InventoryEdit::RemoveOutage(SILENCE),
+            false => InventoryEdit::PutOutage(SILENCE, Outage { nodes, during, announced: None }),
+        })
     }
 
     /// What the node of that name offers.
@@ -163,8 +173,9 @@ impl Transaction {
 
     fn repair_urgent(&mut self) -> Result<(), ApiError> {
         let (state, now) = (&mut self.state, self.now);
-        let silence = state.silence(now);
-        state.system.edit_inventory(&[silence], now)?;
+        if let Some(silence) = state.silence(now) {
+            state.system.edit_inventory(&[silence], now)?;
+        }
         let lead =
             if now < state.lenient_until { Duration::ZERO } else { state.settings.evict_lead };
         Ok(state.system.repair(now, now + lead)?)
@@ -188,6 +199,16 @@ impl Transaction {
             (first.start - state.settings.evict_lead).max(state.lenient_until)
         });
         Ok(())
+    }
+
+    /// Forgets the outages that ended before `time`.
+    pub(super) fn forget_outages(&mut self, time: Time) -> Result<(), ApiError> {
+        let over = self.state.plan().outages().filter(|(_, outage)| outage.during.end < time);
+        let edits: Vec<_> = over.map(|(id, _)| InventoryEdit::RemoveOutage(id)).collect();
+        if !edits.is_empty() {
+            self.state.system.edit_inventory(&edits, self.now)?;
+        }
+        Ok(edits.iter().try_for_each(|edit| self.keep(edit))?)
     }
 
     /// Stores an edit that the plan has taken.

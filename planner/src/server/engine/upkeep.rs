@@ -118,7 +118,8 @@ impl Upkeep {
             let silent = self.liveness.unheard(state.heard_nodes(), now - grace);
             transaction.fall_silent(&silent)?;
         }
-        if now >= transaction.state.review_at { transaction.review() } else { Ok(()) }
+        let is_due = now >= transaction.state.review_at || transaction.state.silence(now).is_some();
+        if is_due { transaction.review() } else { Ok(()) }
     }
 
     fn archive(&mut self, transaction: &mut Transaction) -> Result<(), ApiError> {
@@ -136,6 +137,7 @@ impl Upkeep {
             let state = &transaction.state;
             let kept = state.settings.retention.max(super::boot::longest_memory(&state.file));
             transaction.writes.push(Write::Forget((transaction.now - kept).millis()));
+            transaction.forget_outages(transaction.now - kept)?;
         }
         Ok(())
     }
