@@ -7,7 +7,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use super::{CLUSTER, at, gang, show, starts, texts, with};
-use crate::harness::{Process, Server};
+use crate::harness::{Process, Server, eventually};
 
 #[track_caller]
 fn says(server: &Server, line: &str, code: i32, words: &[&str]) {
@@ -90,12 +90,57 @@ fn a_series_is_amended_on_its_own_wall_clock() {
     server.run("submit -r vcores=1 -d 1h --start 2090-03-01T09:00 --repeat FREQ=DAILY --timezone Asia/Tokyo", 0);
     server.run("skip 1 2090-03-02T09:00", 0);
     says(&server, "skip 1 2090-03-03T10:00", 2, &["no occurrence starts"]);
+    says(&server, "move 1 2090-03-02T09:00 2090-03-02T14:00", 2, &["09:00:00+09:00 was skipped"]);
     server.run("move 1 2090-03-03T09:00 2090-03-03T14:00", 0);
     server.run("end 1 2090-03-05T00:00", 0);
     server.run("end 1 2090-03-05T00:00", 0);
     says(&server, "end 1 2090-04-01T00:00", 2, &["already ends before 2090-03-04T15:00:00Z"]);
     assert_eq!(starts(&show(&server.admin(), 1)), [0, 53, 72].map(at));
     says(&server, "show 1", 0, &["FREQ=DAILY", "2090-03-03 00:00 0 2090-03-03 05:00"]);
+
+    server.run("extend 1 30m", 0);
+    server.run("pin 1", 0);
+    let history = [
+        "skipped the occurrence of 2090-03-02 09:00 JST, by admin",
+        "moved the occurrence of 2090-03-03 09:00 JST to 2090-03-03 14:00 JST",
+        "set to end before 2090-03-05 00:00 JST",
+        "extended by 30m",
+        "pinned, by admin",
+    ];
+    says(&server, "events 1", 0, &history);
+    says(&server, "export out", 0, &["what was done to 2 occurrences, moved or extended"]);
+}
+
+#[test]
+fn a_series_that_lost_its_places_says_so_and_is_booked_again() {
+    let server = Server::start(&format!("timezone = 'UTC'\n{CLUSTER}"));
+    let ask = "submit --name load -l NO_LABEL -n 4 -r vcores=1 -d 1h --start 2090-03-01T09:00";
+    server.run(&format!("{ask} --repeat FREQ=DAILY;COUNT=30"), 0);
+    let all = "1 `load` of admin, 30 occurrences from 2090-03-01 09:00 UTC to 2090-03-30 09:00 UTC";
+    says(&server, "outages add cpu-1", 1, &["would evict 30 bookings", all]);
+    assert_eq!(server.run("outages add cpu-1 --force", 0).lines().count(), 3);
+    server.run("outages remove 1", 0);
+    says(&server, "list", 0, &["no place (repeats, 30 lost)"]);
+    let shown = ["and 27 more", "`resplan update 1`", "evicted the occurrence of 2090-03-30"];
+    says(&server, "show 1", 0, &shown);
+
+    server.run(ask, 0);
+    says(&server, "update 1 --dry-run", 0, &["would book 29 lost occurrences again"]);
+    let outcome = ["booked 29 lost occurrences again", "still no place for 1 occurrence"];
+    says(&server, "update 1", 0, &outcome);
+    says(&server, "list", 0, &["accepted 2090-03-02 09:00", "(repeats, 1 lost)"]);
+}
+
+#[test]
+fn an_eviction_names_a_far_occurrence_and_says_what_it_stops() {
+    let server = Server::start(CLUSTER);
+    server.run("submit -l gpu -r vcores=1 -d 1h --start 2090-03-01T09:00Z --repeat 1d", 0);
+    let far = "outages add gpu --from 2095-03-01T00:00Z --until 2095-03-02T00:00Z";
+    says(&server, far, 1, &["of admin, at 2095-03-01 09:00"]);
+    assert!(!server.run(far, 1).contains("running"));
+    server.run("submit -l gpu -r vcores=1 -d 1h --start now", 0);
+    eventually("it starts", || super::history(&server.admin(), 2).len() == 2);
+    says(&server, "outages add gpu --until +2h", 1, &["it is running, and eviction stops it now"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod affected;
 mod exports;
 mod failure;
 mod init;

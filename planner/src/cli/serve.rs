@@ -14,7 +14,7 @@ use resplan_store::{Duration, Invalid};
 
 use super::inputs::agent_parser;
 use super::store::Store;
-use super::{Failure, present};
+use super::{Failure, affected, present};
 
 /// Where a server on this machine keeps its state.
 #[derive(clap::Args)]
@@ -177,23 +177,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
         });
         writeln!(io::stdout(), "resplan is serving at {url}\n{link}").ok();
     };
+    let zone = file.cluster.settings.timezone;
     match runtime.block_on(server::serve(file, options, ready)) {
         Ok(()) => Ok(ExitCode::SUCCESS),
         Err(ServeError::Start(StartError::File(error))) => Err(error.into()),
         Err(ServeError::Start(StartError::WouldEvict(bookings))) => {
-            let line = |booking: &resplan::api::Affected| {
-                let start = booking.start.map(|start| format!(", at {}", start.0));
-                format!(
-                    "  {} `{}` of {}{}\n",
-                    booking.id,
-                    booking.name,
-                    booking.user,
-                    start.unwrap_or_default()
-                )
-            };
-            let lines: String = bookings.iter().map(line).collect();
+            let lines = affected::lines(&bookings, zone, Some(present())).join("\n");
             let problem = StartError::WouldEvict(bookings);
-            Err(Failure::Other(format!("{problem}:\n{lines}Undo the edit, or start with --force.")))
+            Err(Failure::Other(format!(
+                "{problem}:\n{lines}\nUndo the edit, or start with --force."
+            )))
         }
         Err(error) => Err(Failure::Other(error.to_string())),
     }

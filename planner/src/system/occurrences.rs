@@ -86,11 +86,11 @@ impl ReservationSystem {
             _ => {
                 let hint = next
                     .map(|next| format!("; the next starts at {}", next.start.to_rfc3339(zone)));
-                let problem = format!(
-                    "no occurrence starts at {}{}",
-                    start.to_rfc3339(zone),
-                    hint.unwrap_or_default()
-                );
+                let (repeat, at) = (series.request.repeat.as_ref(), start.to_rfc3339(zone));
+                let problem = match repeat.is_some_and(|repeat| repeat.skip.contains(&start)) {
+                    true => format!("the occurrence of {at} was skipped"),
+                    false => format!("no occurrence starts at {at}"),
+                } + &hint.unwrap_or_default();
                 Err(Invalid::new(problem).inside("occurrence").into())
             }
         }

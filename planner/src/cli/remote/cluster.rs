@@ -29,12 +29,13 @@ impl Resolve {
     /// Makes a change, and prints that it is `done` and what it did to reservations.
     fn change(&self, call: Call, done: &str, session: &Session) -> Result<ExitCode, Failure> {
         let call = call.flag("force", self.force).flag("dry_run", self.dry_run);
+        let now = Some(session.status()?.now.0);
         let answer: Consequences = match session.client.send(&call) {
             Err(ClientError::Refused(_, problem)) if !problem.would_evict.is_empty() => {
                 if session.json {
                     print::json([&problem])?;
                 } else {
-                    session.bookings("This would evict", &problem.would_evict)?;
+                    session.bookings("This would evict", &problem.would_evict, now)?;
                 }
                 return Err(Failure::Other(
                     "nothing was changed; --force goes ahead and evicts".into(),
@@ -51,8 +52,8 @@ impl Resolve {
             false => [done, "Moved", "Evicted"],
         };
         print::line(format!("{done}{id}."))?;
-        session.bookings(moved, &answer.moved)?;
-        session.bookings(evicted, &answer.evicted)?;
+        session.bookings(moved, &answer.moved, None)?;
+        session.bookings(evicted, &answer.evicted, now)?;
         Ok(ExitCode::SUCCESS)
     }
 }

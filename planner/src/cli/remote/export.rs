@@ -5,11 +5,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use resplan::api::Reservation;
+use resplan::api::{Block, Reservation};
 use resplan::client::Call;
 use resplan::input::{ClusterFile, Request, RequestBody};
 use resplan::outcome::Status;
-use resplan_store::{InMemoryPlan, counted};
+use resplan_store::{Definition, InMemoryPlan, Interval, Step, counted};
 
 use super::{Session, print};
 use crate::cli::Failure;
@@ -38,7 +38,7 @@ pub fn export(
     let file = ClusterFile::parse("the server's cluster", &toml, session.status()?.now.0)?;
     let plan = InMemoryPlan::new(&file.cluster).map_err(|invalid| file.locate(invalid))?;
     let call = Call::get("/v1/reservations").with("status", Some("all")).with("limit", Some(1000));
-    let (mut lines, mut cancelled, mut outdated) = (Vec::new(), 0, 0);
+    let (mut lines, mut cancelled, mut outdated, mut amended) = (Vec::new(), 0, 0, 0);
     for reservation in
         session.client.items::<Reservation>(call.with("from", from).with("submitted_until", until))
     {
@@ -50,6 +50,7 @@ pub fn export(
             _ if reservation.status == Status::Cancelled => cancelled += 1,
             None => outdated += 1,
             Some(definition) => {
+                amended += departures(&reservation, &definition, plan.layout().settings().step);
                 let request = Request { definition, submitted: Some(reservation.submitted.0) };
                 lines.push(
                     serde_json::to_string(&RequestBody::from(&request)).map_err(io::Error::from)?,
@@ -69,7 +70,7 @@ pub fn export(
     })?;
     if session.json {
         return print::json([
-            serde_json::json!({"requests": lines.len(), "cancelled": cancelled, "outdated": outdated}),
+            serde_json::json!({"requests": lines.len(), "cancelled": cancelled, "outdated": outdated, "amended": amended}),
         ]);
     }
     let [cluster, requests] = paths.each_ref().map(|path| path.display());
@@ -84,5 +85,25 @@ pub fn export(
             print::line(format!("Left out {}, {why}.", counted(count, "request")))?;
         }
     }
+    if amended > 0 {
+        print::line(format!(
+            "Left out what was done to {}, moved or extended: a series is replayed by its definition.",
+            counted(amended, "occurrence")
+        ))?;
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+/// How many occurrences of a series lie outside their usual windows, or last longer than it says.
+fn departures(reservation: &Reservation, definition: &Definition, step: Step) -> usize {
+    let Some(arrival) = definition.arrival else { return 0 };
+    let departs = |block: &Block| {
+        let (span, stage) =
+            (Interval::new(block.start.0, block.end.0), definition.stages.get(block.stage));
+        block.arrival.is_some_and(|start| {
+            !Interval::lasting(start.0, definition.deadline - arrival).covers(span)
+                || stage.is_none_or(|stage| span.length() > step.round_up(stage.duration))
+        })
+    };
+    print::runs(reservation).filter(|(_, blocks)| blocks.iter().any(departs)).count()
 }

@@ -9,13 +9,14 @@ use resplan::api::{Affected, Amounts, Block, Event, Reservation};
 use resplan::input::RequestBody;
 use resplan::outcome::{Status, Utc};
 use resplan::report::offer_in_words;
+use resplan::server::schedule_of;
 use resplan::system::{Offer, OfferKind};
 use resplan_store::{Definition, Interval, Quantity, Time, counted};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Session;
-use crate::cli::Failure;
+use crate::cli::{Failure, affected};
 
 /// One run of a reservation: a one-off, or an occurrence of a series.
 pub fn runs(reservation: &Reservation) -> impl Iterator<Item = (Interval, &[Block])> {
@@ -98,10 +99,13 @@ pub fn table(header: &[impl ToString], rows: impl Iterator<Item = Vec<String>>) 
     out.flush()
 }
 
-/// `12 `train` of ana, at 2030-03-01 09:00 CET`.
-fn affected(booking: &Affected, zone: Option<Tz>) -> String {
-    let start = booking.start.map(|start| format!(", at {}", start.0.in_words(zone)));
-    format!("{} `{}` of {}{}", booking.id, booking.name, booking.user, start.unwrap_or_default())
+/// The occurrences of a series that have no place, and whose windows are not over at `now`.
+pub fn lost_ahead(reservation: &Reservation, now: Time) -> usize {
+    let schedule = schedule_of(reservation.request.get());
+    let Some(schedule) = schedule.filter(|_| reservation.status == Status::Accepted) else {
+        return 0;
+    };
+    reservation.lost.iter().filter(|lost| lost.arrival.0 + schedule.window_length() > now).count()
 }
 
 impl Session {
@@ -186,6 +190,8 @@ impl Session {
             .start
             .zip(place.end)
             .map(|(start, end)| Interval::new(start.0, end.0).in_words(zone));
+        let occurrence =
+            place.arrival.map(|it| format!("the occurrence of {}", it.0.in_words(zone)));
         let was = event.from.map(|from| match Some(from) == place.start {
             true => "with the same start".to_owned(),
             false => format!("instead of starting {}", from.0.wall_clock(zone)),
@@ -195,7 +201,7 @@ impl Session {
             .as_ref()
             .map(|other| format!("to make room for {} `{}`", other.id, other.name));
         let parts = [
-            span,
+            span.or(occurrence),
             was,
             room.or(event.reason.clone()),
             event.by.as_ref().map(|user| format!("by {user}")),
@@ -204,13 +210,17 @@ impl Session {
     }
 
     /// Prints a heading such as `Moved 2 bookings:`, and the bookings; nothing if there are none.
-    pub fn bookings(&self, verb: &str, bookings: &[Affected]) -> io::Result<()> {
+    /// If they are evicted, `stop` is when.
+    pub fn bookings(
+        &self,
+        verb: &str,
+        bookings: &[Affected],
+        stop: Option<Time>,
+    ) -> io::Result<()> {
         if !bookings.is_empty() {
             line(format!("{verb} {}:", counted(bookings.len(), "booking")))?;
         }
-        bookings
-            .iter()
-            .try_for_each(|booking| line(format!("  {}", affected(booking, self.zone()))))
+        affected::lines(bookings, self.zone(), stop).into_iter().try_for_each(line)
     }
 }
 

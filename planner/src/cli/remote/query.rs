@@ -7,6 +7,7 @@ use resplan::analysis::csv;
 use resplan::api::Reservation;
 use resplan::client::Call;
 use resplan::outcome::{Status, Utc};
+use resplan::server::schedule_of;
 use resplan_store::{Interval, Time, counted};
 
 use super::events::history;
@@ -15,6 +16,8 @@ use crate::cli::Failure;
 
 /// `show` lists this many blocks and events, unless asked for all.
 const SHOWN: usize = 20;
+/// And this many lost occurrences, each of which takes a sentence.
+const SHOWN_LOST: usize = 3;
 
 /// How things stand with a reservation at `now`, in a word.
 fn state(reservation: &Reservation, now: Time) -> &'static str {
@@ -22,9 +25,16 @@ fn state(reservation: &Reservation, now: Time) -> &'static str {
     match (reservation.status, next) {
         (Status::Accepted, _) if reservation.at_risk => "at risk",
         (Status::Accepted, Some((span, _))) if span.contains(now) => "running",
-        (Status::Accepted, None) => "over",
+        (Status::Accepted, None) if print::lost_ahead(reservation, now) > 0 => "no place",
+        (Status::Accepted, None) if !recurs_after(reservation, now) => "over",
         (status, _) => status.as_str(),
     }
+}
+
+/// A series may go on beyond the occurrences that are booked.
+fn recurs_after(reservation: &Reservation, now: Time) -> bool {
+    let schedule = schedule_of(reservation.request.get());
+    schedule.is_some_and(|schedule| schedule.windows(Interval::since(now)).next().is_some())
 }
 
 #[derive(clap::Args)]
@@ -87,8 +97,11 @@ pub fn list(list: List, session: &Session) -> Result<ExitCode, Failure> {
         let next = print::runs(item).find(|(span, _)| span.end > now);
         let (span, blocks) = next.or_else(|| print::runs(item).last()).unzip();
         let blocks = blocks.unwrap_or_default();
-        let repeats =
-            if blocks.iter().any(|block| block.arrival.is_some()) { " (repeats)" } else { "" };
+        let repeats = match print::lost_ahead(item, now) {
+            0 if blocks.iter().all(|block| block.arrival.is_none()) => String::new(),
+            0 => " (repeats)".to_owned(),
+            lost => format!(" (repeats, {lost} lost)"),
+        };
         vec![
             item.id.unwrap_or_default().to_string(),
             item.name.clone(),
@@ -97,7 +110,7 @@ pub fn list(list: List, session: &Session) -> Result<ExitCode, Failure> {
             state(item, now).to_owned(),
             session.cell(span.map(|span| Utc(span.start))),
             session.cell(span.map(|span| Utc(span.end))),
-            print::places(blocks) + repeats,
+            (print::places(blocks) + &repeats).trim_start().to_owned(),
         ]
     })
 }
@@ -152,10 +165,7 @@ pub fn show(Show { id, all }: Show, session: &Session) -> Result<ExitCode, Failu
         }
     }
     show_blocks(&reservation, now, most, session)?;
-    for lost in &reservation.lost {
-        let reason = lost.reason.as_deref().unwrap_or(&lost.cause);
-        print::line(format!("Lost the occurrence of {}: {reason}", lost.arrival.0.in_words(zone)))?;
-    }
+    show_lost(id, &reservation, now, all, session)?;
     let events = history(id, session)?;
     if !events.is_empty() {
         print::line("")?;
@@ -196,6 +206,33 @@ fn show_blocks(
     )?;
     if blocks.len() > most {
         print::line(format!("... and {} more; --all shows them", blocks.len() - most))?;
+    }
+    Ok(())
+}
+
+fn show_lost(
+    id: u64,
+    reservation: &Reservation,
+    now: Time,
+    all: bool,
+    session: &Session,
+) -> io::Result<()> {
+    let (count, ahead) = (reservation.lost.len(), print::lost_ahead(reservation, now));
+    let most = if all { count } else { count.min(SHOWN_LOST) };
+    for lost in reservation.lost.iter().skip(count - ahead.max(most)).take(most) {
+        let (arrival, reason) = (lost.arrival.0.in_words(session.zone()), lost.reason.as_ref());
+        print::line(format!(
+            "Lost the occurrence of {arrival}: {}",
+            reason.unwrap_or(&lost.cause)
+        ))?;
+    }
+    if count > most {
+        print::line(format!("... and {} more; --all shows them", count - most))?;
+    }
+    if ahead > 0 {
+        print::line(format!(
+            "`resplan update {id}` books lost occurrences again where there is room."
+        ))?;
     }
     Ok(())
 }

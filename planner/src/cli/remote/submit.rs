@@ -1,5 +1,6 @@
 //! `resplan submit` and `resplan update`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -7,7 +8,7 @@ use resplan::api::Reservation;
 use resplan::client::{Call, ClientError};
 use resplan::input::{Requests, parse_duration, parse_time, parse_timezone, split_amounts};
 use resplan::outcome::Status;
-use resplan_store::{Definition, Duration, Inside, Invalid, PathSegment, Step};
+use resplan_store::{Definition, Duration, Inside, Invalid, PathSegment, Step, counted};
 use serde_json::{Value, json};
 use ureq::http::{Method, StatusCode};
 
@@ -275,18 +276,42 @@ pub fn update(
     Update { id, file, dry_run, fields }: Update,
     session: &Session,
 ) -> Result<ExitCode, Failure> {
+    let before: Reservation = session.client.send(&Call::get("/v1/reservations").at(id))?;
     let mut asked = match file {
         Some(file) => Asked::read(&[file], session)?,
-        None => {
-            let mut present: Value = session.client.send(&Call::get("/v1/reservations").at(id))?;
-            Asked { bodies: vec![present["request"].take()], files: None }
-        }
+        None => Asked { bodies: vec![json!(before.request)], files: None },
     };
     let [body] = &mut asked.bodies[..] else {
         return Err(Invalid::new("the file must hold exactly one request").into());
     };
     fields.apply(body, session)?;
     let call = Call::new(Method::PUT, "/v1/reservations").at(id).flag("dry_run", dry_run);
-    super::amend::conclude(&asked.send(0, call, session)?, "updated", dry_run, session)
-        .map(print::exit)
+    let after = asked.send(0, call, session)?;
+    let is_done = super::amend::conclude(&after, "updated", dry_run, session)?;
+    if is_done && !session.json {
+        tell_of_lost(&before, &after, dry_run, session)?;
+    }
+    Ok(print::exit(is_done))
+}
+
+/// Says what an update has made of the occurrences that had no place.
+fn tell_of_lost(
+    before: &Reservation,
+    after: &Reservation,
+    dry_run: bool,
+    session: &Session,
+) -> Result<(), Failure> {
+    let lost = |it: &Reservation| BTreeSet::from_iter(it.lost.iter().map(|lost| lost.arrival.0));
+    let regained = &lost(before) - &lost(after);
+    let placed = print::runs(after).filter_map(|(_, blocks)| blocks.first()?.arrival);
+    let booked = placed.filter(|arrival| regained.contains(&arrival.0)).count();
+    if booked > 0 {
+        let verb = if dry_run { "would book" } else { "booked" };
+        print::line(format!("  {verb} {} again", counted(booked, "lost occurrence")))?;
+    }
+    let left = print::lost_ahead(after, session.status()?.now.0);
+    if left > 0 {
+        print::line(format!("  still no place for {}", counted(left, "occurrence")))?;
+    }
+    Ok(())
 }

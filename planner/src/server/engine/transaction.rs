@@ -35,6 +35,8 @@ pub struct Transaction {
     /// The state before the present command, which still has what that took out of the plan.
     before: Arc<State>,
     by: Option<Name>,
+    /// What the present command does to the reservation that it updates, in words.
+    pub amendment: Option<String>,
     /// The last request that was written out, since a reservation's records all repeat it.
     last_text: RefCell<Option<(Arc<Request>, String)>>,
 }
@@ -51,6 +53,7 @@ impl Transaction {
             must_publish: false,
             before: state,
             by: None,
+            amendment: None,
             last_text: RefCell::default(),
         }
     }
@@ -61,7 +64,7 @@ impl Transaction {
         by: Option<Name>,
         command: impl FnOnce(&mut Self) -> Result<T, ApiError>,
     ) -> Result<T, ApiError> {
-        (self.before, self.by) = (Arc::new(self.state.clone()), by);
+        (self.before, self.by, self.amendment) = (Arc::new(self.state.clone()), by, None);
         let (writes, told) = (self.writes.len(), self.told.len());
         let result = command(self).and_then(|value| self.record().map(|()| value));
         if result.is_err() {
@@ -182,12 +185,17 @@ impl Transaction {
         };
         let event = match event {
             Event::Accepted(id) => done(EventKind::Accepted, *id),
-            Event::Updated(id) => done(EventKind::Updated, *id),
+            Event::Updated(id) => done(EventKind::Updated, *id)
+                .map(|event| api::Event { reason: self.amendment.clone(), ..event }),
             Event::Cancelled(id) => done(EventKind::Cancelled, *id),
             Event::Moved { from, to, room_for } => Some(api::Event {
                 from: from.span().map(|span| Utc(span.start)),
                 room_for: room_for.and_then(|id| self.subject(id)),
-                reason: Some(room_for.map_or("capacity was lost", |_| "to make room").to_owned()),
+                reason: Some(match room_for {
+                    Some(_) => "to make room".into(),
+                    None if from.span() == to.span() => "its nodes have changed".into(),
+                    None => "capacity was lost".into(),
+                }),
                 ..self.event(EventKind::Moved, view::placed(to))
             }),
             Event::Evicted(eviction) => {

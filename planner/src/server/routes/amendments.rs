@@ -33,10 +33,16 @@ enum Takes {
     Nothing,
 }
 
+/// `make` also says what it does, for the reservation's history.
 async fn amend(
     (State(service), caller, Path(id), Query(trial)): Target,
     takes: Takes,
-    make: impl FnOnce(&mut ReservationSystem, ReservationId, &Request, Time) -> Result<Decision, Error>
+    make: impl FnOnce(
+        &mut ReservationSystem,
+        ReservationId,
+        &Request,
+        Time,
+    ) -> Result<(Decision, String), Error>
     + Send
     + 'static,
 ) -> Result<Response, ApiError> {
@@ -51,7 +57,14 @@ async fn amend(
                 transaction.now,
             )?;
         }
-        transaction.amend(caller, id, |system, request, now| make(system, id, request, now))
+        let mut amendment = None;
+        let verdict = transaction.amend(caller, id, |system, request, now| {
+            let (decision, words) = make(system, id, request, now)?;
+            amendment = Some(words);
+            Ok(decision)
+        });
+        transaction.amendment = amendment;
+        verdict
     })
     .await
 }
@@ -63,9 +76,14 @@ fn time(text: &Typed, field: &str, request: &Request, now: Time) -> Result<Time,
     parse_time(&text.to_string(), repeat.timezone, now).inside(field)
 }
 
+fn in_words(time: Time, request: &Request) -> String {
+    time.in_words(request.repeat.as_ref().and_then(|repeat| repeat.timezone)).to_string()
+}
+
 async fn set_movable(target: Target, movable: bool) -> Result<Response, ApiError> {
     amend(target, Takes::Nothing, move |system, id, _, now| {
-        system.set_movable(id, movable, now).map(|()| Decision { id, rejection: None })
+        system.set_movable(id, movable, now)?;
+        Ok((Decision { id, rejection: None }, if movable { "unpinned" } else { "pinned" }.into()))
     })
     .await
 }
@@ -92,7 +110,10 @@ async fn unpin(target: Target) -> Result<Response, ApiError> {
     ))]
 async fn extend(target: Target, body: Body) -> Result<Response, ApiError> {
     let extra = parse_duration(&body.json::<Extension>()?.by).inside("by")?;
-    amend(target, Takes::Room, move |system, id, _, now| system.extend(id, extra, now)).await
+    amend(target, Takes::Room, move |system, id, _, now| {
+        Ok((system.extend(id, extra, now)?, format!("extended by {extra}")))
+    })
+    .await
 }
 
 /// Leave out one occurrence of a series
@@ -101,7 +122,9 @@ async fn extend(target: Target, body: Body) -> Result<Response, ApiError> {
 async fn skip(target: Target, body: Body) -> Result<Response, ApiError> {
     let Skip { occurrence } = body.json()?;
     amend(target, Takes::Nothing, move |system, id, request, now| {
-        system.skip_occurrence(id, time(&occurrence, "occurrence", request, now)?, now)
+        let occurrence = time(&occurrence, "occurrence", request, now)?;
+        let words = format!("skipped the occurrence of {}", in_words(occurrence, request));
+        Ok((system.skip_occurrence(id, occurrence, now)?, words))
     })
     .await
 }
@@ -119,7 +142,10 @@ async fn reschedule(target: Target, body: Body) -> Result<Response, ApiError> {
         let arrival = time(&arrival, "arrival", request, now)?;
         let usual = arrival + (request.deadline - request.arrival.unwrap_or(now));
         let deadline = deadline.map_or(Ok(usual), |text| time(&text, "deadline", request, now))?;
-        system.move_occurrence(id, occurrence, Interval::new(arrival, deadline), now)
+        let [from, to] = [occurrence, arrival].map(|time| in_words(time, request));
+        let decision =
+            system.move_occurrence(id, occurrence, Interval::new(arrival, deadline), now)?;
+        Ok((decision, format!("moved the occurrence of {from} to {to}")))
     })
     .await
 }
@@ -138,7 +164,9 @@ async fn end(target: Target, body: Body) -> Result<Response, ApiError> {
             );
             return Err(Invalid::new(problem).inside("before").into());
         }
-        system.end_series(id, before.unwrap_or(now), now)
+        let before = before.unwrap_or(now).max(now);
+        let words = format!("set to end before {}", in_words(before, request));
+        Ok((system.end_series(id, before, now)?, words))
     })
     .await
 }
