@@ -1,4 +1,4 @@
-//! The examples of the README and the manual. Each page is one shell session in an empty home.
+//! The examples of the README and the manual. Each page is one shell script in an empty home.
 
 mod output;
 mod page;
