@@ -29,7 +29,7 @@ impl Amounts {
     }
 
     /// Adds `other`, `times` over.
-    pub fn add(&mut self, other: &Self, times: i64) {
+    pub(crate) fn add(&mut self, other: &Self, times: i64) {
         if self.0.len() < other.0.len() {
             self.0.resize(other.0.len(), 0);
         }
@@ -40,7 +40,7 @@ impl Amounts {
 
     /// This less `other`.
     #[must_use]
-    pub fn less(&self, other: &Self) -> Self {
+    pub(crate) fn less(&self, other: &Self) -> Self {
         self.combine(other, i64::saturating_sub)
     }
 
@@ -52,7 +52,7 @@ impl Amounts {
     }
 
     /// How many containers of `size` fit in this much.
-    pub fn holds(&self, size: &Self) -> u32 {
+    pub(crate) fn holds(&self, size: &Self) -> u32 {
         let mut most = i64::from(u32::MAX);
         for (column, amount) in size.iter().enumerate().filter(|(_, amount)| *amount > 0) {
             match self.get(column) {
@@ -64,7 +64,7 @@ impl Amounts {
     }
 
     /// How many containers of `size` would have to go to end every deficit that they have part in.
-    pub fn lacks(&self, size: &Self) -> u32 {
+    pub(crate) fn lacks(&self, size: &Self) -> u32 {
         let deficits = self.iter().zip(size.iter()).filter(|&(room, each)| room < 0 && each > 0);
         let counts = deficits.map(|(room, each)| room.unsigned_abs().div_ceil(each.unsigned_abs()));
         counts.max().map_or(0, |count| u32::try_from(count).unwrap_or(u32::MAX))

@@ -59,10 +59,8 @@ pub struct Unreserved {
     pub queue: QueueId,
     /// The partition.
     pub partition: PartitionId,
-    /// The queue's share of the nodes that are up.
-    pub share: Amounts,
-    /// The share, less the most that the queue's reservations hold between now and the cluster's
-    /// `lead` from now. It falls ahead of a start, which is what asks borrowed room back.
+    /// The queue's share of the nodes that are up, less the most that its reservations hold between
+    /// now and the cluster's `lead` from now. It falls ahead of a start, which asks borrowed room back.
     pub left: Amounts,
 }
 
@@ -91,7 +89,7 @@ impl Entitlements {
         let by_reservation = bookings.chunk_by(|a, b| a.id.reservation == b.id.reservation);
         let entitlement = |bookings: &[&Arc<Booking>]| {
             let Booking { id, request, .. } = &***bookings.first()?;
-            let (queue, user) = (layout.queue_id(request.queue_name())?, request.user.clone());
+            let (queue, user) = (request.queue_id(), request.user.clone());
             let grants = bookings.iter().flat_map(|booking| grants(booking, sight, layout));
             Some((id.reservation, Entitlement { queue, user, grants: grants.collect() }))
         };
@@ -142,9 +140,9 @@ fn unreserved(
             let share: Amounts = size.iter().map(|amount| percent.of(amount)).collect();
             let left = match peaks.get(&(queue, partition.id)) {
                 Some(peak) => share.combine(peak, |share, peak| (share - peak).max(0)),
-                None => share.clone(),
+                None => share,
             };
-            unreserved.push(Unreserved { queue, partition: partition.id, share, left });
+            unreserved.push(Unreserved { queue, partition: partition.id, left });
         }
     }
     unreserved

@@ -119,11 +119,11 @@ fn converge<S: Scheduler>(
     }
 }
 
-/// The actions from the `reported` leaves to the `wanted` ones, which is all that a dry run needs.
+/// The actions from the `reported` leaves to the `wanted` ones.
 ///
 /// A reservation that is not wanted now but has more to come, between its stages or its
 /// occurrences, keeps its leaf and its applications, with no room.
-pub(crate) fn difference<R: Room>(
+fn difference<R: Room>(
     reported: &BTreeMap<Leaf, Reported<R>>,
     wanted: &BTreeMap<Leaf, R>,
     plan: &InMemoryPlan,

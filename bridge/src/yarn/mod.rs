@@ -56,6 +56,6 @@ fn key_in(label: &str, setting: &str) -> String {
 }
 
 /// What resplan calls one of YARN's resources.
-pub(crate) fn resource_name(name: &str) -> &str {
+fn resource_name(name: &str) -> &str {
     if name == "memory-mb" { MEMORY } else { name.strip_prefix("yarn.io/").unwrap_or(name) }
 }

@@ -32,7 +32,7 @@ impl<'a> Wire<'a> {
     }
 
     /// Whether it is there.
-    pub(crate) fn is_present(self) -> bool {
+    pub(super) fn is_present(self) -> bool {
         !self.0.is_null()
     }
 

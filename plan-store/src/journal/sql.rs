@@ -1,4 +1,6 @@
 //! The SQL that both stores speak: statements for writes and filters, and records from rows.
+//!
+//! A condition on `ends >> 30` adds nothing to the one beside it, but lets SQLite use its index.
 
 use std::borrow::Cow;
 
@@ -7,8 +9,7 @@ use serde::de::DeserializeOwned;
 use super::{BookingRecord, Error, EventRecord, Filter, ReservationRecord, Span, Write};
 use crate::Name;
 
-// A condition on `ends >> 30` adds nothing to the one beside it, but lets SQLite use its index.
-
+/// What a one-off has in the column `occurrence`, which is part of the key and so cannot be null.
 const ONE_OFF: i64 = -1;
 
 /// Turns a row into the write that would store it.

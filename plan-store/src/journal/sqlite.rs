@@ -58,7 +58,7 @@ impl SqliteJournal {
 
     /// Copies the journal in one directory, as one commit left it, to another that has none.
     /// A server may be using it meanwhile.
-    pub fn back_up(from: &Path, to: &Path) -> Result<(), Error> {
+    pub(super) fn back_up(from: &Path, to: &Path) -> Result<(), Error> {
         let source = source(from)?;
         create_whole(to, |partial| {
             source.execute("VACUUM INTO ?", [std::path::absolute(partial)?.to_string_lossy()])?;

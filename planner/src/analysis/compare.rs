@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono_tz::Tz;
-use resplan_store::{InMemoryPlan, Interval, LabelExpression, Name, Time, listed};
+use resplan_store::{InMemoryPlan, Interval, LabelExpression, Name, Time};
 use serde::Serialize;
 
 use super::{Sheet, extent, hours};
 use crate::outcome::{Status, Utc};
 use crate::replay::{Entry, Replay};
-use crate::report::{FIGURES, Summary};
+use crate::report::{FIGURES, Summary, first_few};
 
 /// No more requests than this are named in a sentence.
 const NAMED: usize = 5;
@@ -109,10 +109,8 @@ impl Comparison {
             ]
         };
         let only_on = |side: &Side, names: &[Name]| {
-            let mut shown: Vec<_> = names.iter().take(NAMED).map(|it| format!("`{it}`")).collect();
-            shown.extend((names.len() > NAMED).then(|| format!("{} more", names.len() - NAMED)));
-            (!names.is_empty())
-                .then(|| format!("Accepted only on {}: {}.", side.name, listed(&shown)))
+            let shown = first_few(names.iter().map(|it| format!("`{it}`")), NAMED);
+            (!names.is_empty()).then(|| format!("Accepted only on {}: {shown}.", side.name))
         };
         let unit = format!("Work is in hours of the whole of {}.", first.name);
         let notes = [Some(unit), only_on(other, &self.gained), only_on(first, &self.lost)];
@@ -158,8 +156,7 @@ impl Comparison {
 }
 
 fn nodes(plan: &InMemoryPlan, labels: &LabelExpression) -> i64 {
-    let pools = plan.layout().pools().iter();
-    pools.filter(|pool| labels.matches(&pool.kind.labels)).map(|pool| pool.nodes).sum()
+    plan.layout().pools_matching(labels).map(|pool| pool.nodes).sum()
 }
 
 fn figures(replay: &Replay, labels: &LabelExpression, range: Interval) -> LabelFigures {
@@ -170,7 +167,7 @@ fn figures(replay: &Replay, labels: &LabelExpression, range: Interval) -> LabelF
             .map(|line| line.runs().map(|(span, row)| hours(span, row[column])).sum::<f64>());
         (capacity > 0.0).then(|| (resource.clone(), (100.0 * (1.0 - free / capacity)).max(0.0)))
     });
-    let here: Vec<_> = layout.pools().iter().filter(|it| labels.matches(&it.kind.labels)).collect();
+    let here: Vec<_> = layout.pools_matching(labels).collect();
     let rejections = replay.entries().iter().filter_map(|entry| entry.rejection.as_ref());
     let rejected = rejections.filter(|it| {
         let stage = it.request.stages.get(it.refusal.stage);

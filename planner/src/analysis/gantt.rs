@@ -14,7 +14,7 @@ pub(crate) const STATUSES: [&str; 4] = ["accepted", "at-risk", "evicted", "cance
 
 /// Which rows to give, and how finely.
 #[derive(Clone, Copy, Debug)]
-pub struct Rows<'a> {
+pub(crate) struct Rows<'a> {
     /// What they are ranked by.
     pub resource: &'a str,
     /// Only those of this status.
@@ -31,7 +31,7 @@ pub struct Rows<'a> {
 
 impl<'a> Scope<'a> {
     /// The reservations that are `wanted` and hold something in the scope, or have lost it.
-    pub fn gantt(&self, rows: Rows<'a>, wanted: impl Fn(&Request) -> bool) -> Gantt {
+    pub(crate) fn gantt(&self, rows: Rows<'a>, wanted: impl Fn(&Request) -> bool) -> Gantt {
         let place = |booking: &'a Arc<Booking>| {
             let span = self.span_of(booking).filter(|_| wanted(&booking.request))?;
             Some((&**booking, span))

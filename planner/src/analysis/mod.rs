@@ -3,12 +3,14 @@
 
 pub mod compare;
 pub mod csv;
-pub mod gantt;
+pub(crate) mod gantt;
 mod sheet;
-pub mod shortfall;
-pub mod timeline;
+pub(crate) mod shortfall;
+mod timeline;
 
-use resplan_store::{Block, Booking, InMemoryPlan, Interval, LabelExpression};
+use std::collections::BTreeMap;
+
+use resplan_store::{Block, Booking, InMemoryPlan, Interval, LabelExpression, Layout, Name};
 
 pub use sheet::Sheet;
 
@@ -63,6 +65,17 @@ fn extent_of(spans: impl Iterator<Item = (Interval, bool)>) -> Option<Interval> 
 pub fn extent(plan: &InMemoryPlan) -> Option<Interval> {
     let span = |booking: &Booking| Some((booking.span()?, booking.id.occurrence().is_some()));
     extent_of(plan.bookings().filter_map(|booking| span(booking)))
+}
+
+/// How many nodes carry each label that some pool has.
+pub(crate) fn carriers(layout: &Layout) -> BTreeMap<&Name, i64> {
+    let mut carriers = BTreeMap::new();
+    for pool in layout.pools() {
+        for label in pool.kind.labels.as_slice() {
+            *carriers.entry(label).or_default() += pool.nodes;
+        }
+    }
+    carriers
 }
 
 fn hours(span: Interval, amount: i64) -> f64 {

@@ -33,7 +33,7 @@ impl Scope<'_> {
 
     /// The same as [`rooms`](Self::rooms), and who holds `resource` in each. Only requests that
     /// `is_visible` are named. `None` if the cluster has no such resource.
-    pub fn stacked(
+    pub(crate) fn stacked(
         &self,
         points: usize,
         resource: &str,

@@ -1,5 +1,6 @@
 //! Reservations, and what happens to them.
 
+use resplan_store::Interval;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -71,6 +72,13 @@ pub struct Block {
     pub end: Utc,
     /// How many they are.
     pub containers: u32,
+}
+
+impl Block {
+    /// When they run.
+    pub fn span(&self) -> Interval {
+        Interval::new(self.start.0, self.end.0)
+    }
 }
 
 /// An occurrence of a series that holds no place.

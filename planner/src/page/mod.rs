@@ -6,7 +6,7 @@ mod report;
 pub use report::HtmlReport;
 
 /// The page that the server gives out.
-pub const INDEX: &str = include_str!("../../web/index.html");
+pub(crate) const INDEX: &str = include_str!("../../web/index.html");
 
 macro_rules! files {
     ($($path:literal)*) => { &[$(($path, include_str!(concat!("../../web/", $path)))),*] };
@@ -24,7 +24,7 @@ const STYLES: &[(&str, &str)] =
     files!("vendor/uplot/dist/uPlot.min.css" "base.css" "controls.css" "views.css" "timeline.css");
 
 /// The media type and the text of the file at `path`, which [`INDEX`] or a module refers to.
-pub fn file(path: &str) -> Option<(&'static str, &'static str)> {
+pub(crate) fn file(path: &str) -> Option<(&'static str, &'static str)> {
     let script = "text/javascript; charset=utf-8";
     let kinds = [(script, MODULES), (script, LIBRARIES), ("text/css; charset=utf-8", STYLES)];
     kinds.into_iter().find_map(|(kind, files)| {

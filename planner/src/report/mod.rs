@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use chrono_tz::Tz;
 use comfy_table::{ContentArrangement, Table, presets};
 use resplan_agents::Cause;
-use resplan_store::{Time, counted};
+use resplan_store::{Time, counted, listed};
 
 pub use offers::offer_in_words;
 pub(crate) use summary::FIGURES;
@@ -153,6 +153,13 @@ impl Report<'_> {
         }
         table.lines().try_for_each(|line| writeln!(out, "{}", line.trim_end()))
     }
+}
+
+/// The first `most` of `items` in a sentence, and how many more there are.
+pub(crate) fn first_few(mut items: impl Iterator<Item = String>, most: usize) -> String {
+    let mut named: Vec<_> = items.by_ref().take(most).collect();
+    named.extend(Some(items.count()).filter(|&rest| rest > 0).map(|rest| format!("{rest} more")));
+    listed(&named)
 }
 
 /// `train: start 09:00; end 12:00`.

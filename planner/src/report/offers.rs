@@ -1,8 +1,9 @@
 //! An offer in words.
 
 use chrono_tz::Tz;
-use resplan_store::{Definition, Stage, Time, counted, listed};
+use resplan_store::{Definition, Stage, Time, counted};
 
+use super::first_few;
 use crate::system::{Offer, OfferKind};
 
 /// No more stages or dates than this are named.
@@ -30,29 +31,26 @@ pub fn offer_in_words(asked: &Definition, offer: &Offer, zone: Option<Tz>) -> St
             let fewer = changed_stages(|old, new| {
                 format!("{} instead of {}", counted(new.containers, "container"), old.containers)
             });
-            format!("with {}", first_few(fewer))
+            format!("with {}", first_few(fewer, NAMED))
         }
         OfferKind::WiderLabels => {
             let whole = offered.labels.iter().filter(|_| offered.labels != asked.labels);
             let stages = changed_stages(|_, new| {
                 new.labels.iter().map(|labels| format!("`{labels}`")).collect()
             });
-            format!("on {}", first_few(whole.map(|labels| format!("`{labels}`")).chain(stages)))
+            format!(
+                "on {}",
+                first_few(whole.map(|labels| format!("`{labels}`")).chain(stages), NAMED)
+            )
         }
         OfferKind::SkipClashes => {
             let is_new = |start: &&Time| asked.repeat.iter().all(|old| !old.skip.contains(start));
             let skipped = offered.repeat.iter().flat_map(|repeat| &repeat.skip).filter(is_new);
-            format!("if it skips {}", first_few(skipped.map(|start| start.in_words(zone))))
+            format!("if it skips {}", first_few(skipped.map(|start| start.in_words(zone)), NAMED))
         }
         OfferKind::EndEarly => {
             let end = offered.repeat.as_ref().and_then(|repeat| repeat.ends_before);
             format!("if it ends before {}", end.unwrap_or(offered.deadline).in_words(zone))
         }
     }
-}
-
-fn first_few(mut items: impl Iterator<Item = String>) -> String {
-    let mut named: Vec<_> = items.by_ref().take(NAMED).collect();
-    named.extend(Some(items.count()).filter(|&rest| rest > 0).map(|rest| format!("{rest} more")));
-    listed(&named)
 }

@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use super::summary::is_lost;
 use super::{Report, offer_in_words};
 
 const REJECTIONS: usize = 10;
@@ -26,7 +25,7 @@ impl Report<'_> {
     }
 
     pub(super) fn write_losses(&self, out: &mut dyn Write) -> io::Result<()> {
-        let lost = self.replay.plan().bookings().filter(|booking| is_lost(booking));
+        let lost = self.replay.plan().bookings().filter(|booking| booking.standing.is_lost());
         self.section(out, "Lost", (lost, LOSSES), |out, lost| {
             lost.iter().try_for_each(|booking| {
                 let which = match booking.id.occurrence() {

@@ -1,7 +1,7 @@
 //! The figures of a replay.
 
 use resplan_agents::Cause;
-use resplan_store::{Booking, Interval, Layout, Standing, Time};
+use resplan_store::{Interval, Layout, Time};
 use serde::Serialize;
 
 use crate::analysis::Sheet;
@@ -70,8 +70,10 @@ impl Summary {
             } else {
                 let end = counted_until(entry, until);
                 for booking in plan.bookings_of(id) {
-                    lost += usize::from(is_lost(booking));
-                    asked += usize::from(is_lost(booking) || booking.id.occurrence() < Some(end));
+                    lost += usize::from(booking.standing.is_lost());
+                    asked += usize::from(
+                        booking.standing.is_lost() || booking.id.occurrence() < Some(end),
+                    );
                 }
                 let is_series = entry.request.repeat.is_some();
                 summary.lost_occurrences += if is_series { lost } else { 0 };
@@ -108,10 +110,6 @@ impl Summary {
     pub fn lost_percent(&self) -> f64 {
         if self.offered_work > 0.0 { 100.0 * self.lost_work / self.offered_work } else { 0.0 }
     }
-}
-
-pub(super) fn is_lost(booking: &Booking) -> bool {
-    matches!(booking.standing, Standing::Evicted | Standing::Missed)
 }
 
 pub(super) fn is_endless(entry: &Entry) -> bool {

@@ -1,7 +1,6 @@
 //! How full each label is over time, a character to a stretch of time.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use chrono_tz::Tz;
@@ -10,6 +9,7 @@ use textwrap::core::display_width;
 
 use super::Report;
 use super::summary::is_endless;
+use crate::analysis::carriers;
 
 const LABELS: usize = 12;
 const WIDTH_IN_A_PIPE: u16 = 100;
@@ -143,16 +143,11 @@ impl Report<'_> {
 
     /// The whole cluster, then each label and the nodes that have none, those on most nodes first.
     fn labels(&self) -> Vec<LabelExpression> {
-        let (mut carriers, mut bare) = (BTreeMap::<_, i64>::new(), 0);
-        for pool in self.replay.plan().layout().pools() {
-            bare += if pool.kind.labels.is_empty() { pool.nodes } else { 0 };
-            for label in pool.kind.labels.as_slice() {
-                *carriers.entry(label).or_default() += pool.nodes;
-            }
-        }
-        let mut carriers = Vec::from_iter(carriers);
+        let layout = self.replay.plan().layout();
+        let has_bare = layout.pools().iter().any(|it| it.kind.labels.is_empty() && it.nodes > 0);
+        let mut carriers = Vec::from_iter(carriers(layout));
         carriers.sort_by_key(|(_, nodes)| Reverse(*nodes));
-        let no_label = (bare > 0 && !carriers.is_empty()).then(LabelExpression::no_label);
+        let no_label = (has_bare && !carriers.is_empty()).then(LabelExpression::no_label);
         let named = carriers.iter().filter_map(|(label, _)| label.parse().ok());
         [LabelExpression::all()].into_iter().chain(no_label).chain(named).collect()
     }

@@ -16,10 +16,15 @@ pub fn digest(bytes: &[u8]) -> String {
     hex::encode(aws_lc_rs::digest::digest(&SHA256, bytes))
 }
 
-pub(super) fn new_secret() -> Result<String, ApiError> {
-    let mut random = [0; 32];
+/// That many random bytes, in hexadecimal.
+pub(super) fn random_text<const BYTES: usize>() -> Result<String, ApiError> {
+    let mut random = [0; BYTES];
     aws_lc_rs::rand::fill(&mut random).map_err(ApiError::internal)?;
-    Ok(format!("resplan_{}", hex::encode(random)))
+    Ok(hex::encode(random))
+}
+
+pub(super) fn new_secret() -> Result<String, ApiError> {
+    Ok(format!("resplan_{}", random_text::<32>()?))
 }
 
 /// Whoever is making a call. As an extractor it takes every role but `node`.
@@ -80,6 +85,11 @@ impl Caller {
         self.sees_all()
             || (self.0.role == Role::User && self.user() == user)
             || queue_named(queue, layout).is_some_and(|queue| self.may_list(queue))
+    }
+
+    /// Whether they may change what `owner` has in `queue`, given that their role changes anything.
+    pub fn may_change(&self, owner: &str, queue: &str, layout: &Layout) -> bool {
+        self.user() == owner || queue_named(queue, layout).is_some_and(|it| self.administers(it))
     }
 
     /// Whether they may send the heartbeats of `node`.

@@ -4,7 +4,9 @@ use axum::body::Bytes;
 use axum::extract::{self, FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use resplan_store::{Inside, Interval, Invalid, LabelExpression, Layout, Resources, Time};
+use resplan_store::{
+    Duration, Inside, Interval, Invalid, LabelExpression, Layout, Resources, Time,
+};
 use serde::de::DeserializeOwned;
 
 use super::{ApiError, BODY_LIMIT, Service};
@@ -90,6 +92,18 @@ pub fn range(from: Time, until: Time) -> Result<Interval, Invalid> {
     let problem =
         || Invalid::new(format!("{until} is not after the start, {from}")).inside("until");
     Some(Interval::new(from, until)).filter(|range| !range.is_empty()).ok_or_else(problem)
+}
+
+/// The range of the parameters `from` and `until`, which starts `now` and has the `usual` length
+/// unless they say otherwise.
+pub fn stretch(
+    [from, until]: [Option<String>; 2],
+    usual: Duration,
+    layout: &Layout,
+    now: Time,
+) -> Result<Interval, Invalid> {
+    let from = time(from, "from", layout, now)?.unwrap_or(now);
+    range(from, time(until, "until", layout, now)?.unwrap_or(from + usual))
 }
 
 /// The label expression in the parameter `labels`; every node, if there is none.

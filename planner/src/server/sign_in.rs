@@ -4,6 +4,7 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::auth::random_text;
 use super::{ApiError, digest};
 
 /// How long the link works.
@@ -22,9 +23,7 @@ struct Waiting {
 impl SignIn {
     /// Makes the code that `token` is handed over for.
     pub(super) fn offer(&self, token: String, lifetime: Duration) -> Result<String, ApiError> {
-        let mut random = [0; 16];
-        aws_lc_rs::rand::fill(&mut random).map_err(ApiError::internal)?;
-        let code = hex::encode(random);
+        let code = random_text::<16>()?;
         let (digest, expires) = (digest(code.as_bytes()), Instant::now() + lifetime);
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) =
             Some(Waiting { digest, token, expires });

@@ -88,7 +88,7 @@ impl Job {
     /// empty cluster could finish in time, and a stage that needs one partition takes the largest.
     pub fn go_unreserved(&mut self, layout: &Layout) {
         let request = &*self.request;
-        let Some(queue) = layout.queue_id(request.queue_name()) else { return };
+        let queue = request.queue_id();
         let choices = |it: &Stage| layout.choices(queue, request.labels_of(it), &it.resources);
         let could_finish = |stage: &Stage| {
             let gangs = choices(stage).most / i64::from(stage.gang);

@@ -98,8 +98,7 @@ pub fn export(
 fn departures(reservation: &Reservation, definition: &Definition, step: Step) -> usize {
     let Some(arrival) = definition.arrival else { return 0 };
     let departs = |block: &Block| {
-        let (span, stage) =
-            (Interval::new(block.start.0, block.end.0), definition.stages.get(block.stage));
+        let (span, stage) = (block.span(), definition.stages.get(block.stage));
         block.arrival.is_some_and(|start| {
             !Interval::lasting(start.0, definition.deadline - arrival).covers(span)
                 || stage.is_none_or(|stage| span.length() > step.round_up(stage.duration))

@@ -21,10 +21,9 @@ use crate::cli::{Failure, affected};
 /// One run of a reservation: a one-off, or an occurrence of a series.
 pub fn runs(reservation: &Reservation) -> impl Iterator<Item = (Interval, &[Block])> {
     let blocks = reservation.allocation.as_deref().unwrap_or_default();
-    blocks.chunk_by(|one, other| one.arrival == other.arrival).filter_map(|blocks| {
-        let spans = blocks.iter().map(|block| Interval::new(block.start.0, block.end.0));
-        Some((spans.reduce(Interval::hull)?, blocks))
-    })
+    blocks
+        .chunk_by(|one, other| one.arrival == other.arrival)
+        .filter_map(|blocks| Some((blocks.iter().map(Block::span).reduce(Interval::hull)?, blocks)))
 }
 
 /// `a100+gpu`, or `NO_LABEL`.

@@ -32,9 +32,9 @@ pub struct Run {
 pub fn run(run: Run, session: &Session) -> Result<ExitCode, Failure> {
     session.status()?;
     let mut said = String::new();
-    let reservation = loop {
+    let environment = loop {
         match look(&run, &mut said, session) {
-            Ok(Some(reservation)) => break reservation,
+            Ok(Some(environment)) => break environment,
             Ok(None) => {}
             Err(Failure::Client(error)) if error.is_passing() => {
                 say(format!("{error}; still trying"), &mut said);
@@ -43,7 +43,7 @@ pub fn run(run: Run, session: &Session) -> Result<ExitCode, Failure> {
             Err(failure) => return Err(failure),
         }
     };
-    let error = Command::new(&run.command[0]).args(&run.command[1..]).envs(reservation).exec();
+    let error = Command::new(&run.command[0]).args(&run.command[1..]).envs(environment).exec();
     Failure::Other(format!("cannot run {}: {error}", run.command[0].display())).tell();
     Ok(ExitCode::from(if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 }))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use resplan_store::journal::{self, BookingRecord, Filter, Journal};
 use resplan_store::{
-    Access, Cluster, Definition, Duration, InMemoryPlan, Interval, Invalid, Name, Outage, Queue,
-    ReservationId, Standing, Time, counted,
+    Access, Booking, Cluster, Definition, Duration, InMemoryPlan, Interval, Invalid, Name, Outage,
+    Queue, ReservationId, Standing, Time, counted,
 };
 
 use super::cluster_file::Inventory;
@@ -110,9 +110,8 @@ pub(super) fn load(
         };
         let hit = before.bookings().filter(|booking| {
             let queue = booking.request.queue_name();
-            let is_live = booking.standing == Standing::Held
-                && booking.span().is_some_and(|span| span.end > now);
-            lost.contains(&booking.id) || (is_live && retired.contains(queue) && had(queue))
+            lost.contains(&booking.id)
+                || (is_live(booking, now) && retired.contains(queue) && had(queue))
         });
         let hit: Vec<_> = hit.map(|booking| view::placed(booking)).collect();
         if !hit.is_empty() && !settings.force {
@@ -127,12 +126,16 @@ pub(super) fn load(
     Ok(transaction)
 }
 
+/// Whether `booking` holds something that is running or ahead.
+fn is_live(booking: &Booking, now: Time) -> bool {
+    booking.standing == Standing::Held && booking.span().is_some_and(|span| span.end > now)
+}
+
 /// Checks that what is running or ahead lies on the plan's step, as any new place for it has to.
 fn check_step(plan: &InMemoryPlan, now: Time) -> Result<(), Invalid> {
     let step = plan.layout().settings().step;
     let astray = plan.bookings().find(|booking| {
-        booking.standing == Standing::Held
-            && booking.span().is_some_and(|span| span.end > now)
+        is_live(booking, now)
             && booking.blocks().iter().any(|block| step.within(block.span) != block.span)
     });
     astray.map_or(Ok(()), |booking| {

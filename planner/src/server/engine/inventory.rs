@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use resplan_store::{
     BookingId, Duration, InMemoryPlan, Interval, InventoryEdit, Label, Name, NodeKind, Outage,
-    OutageId, Request, Standing, Time,
+    OutageId, Request, Standing, Time, counted,
 };
 
 use super::stored::{self, Reporting};
@@ -17,8 +17,8 @@ use crate::api::{Consequences, EventKind};
 use crate::server::{ApiError, view};
 use crate::system::{Event, ReservationSystem};
 
-/// The outage of the silent nodes that no other outage accounts for, which is worked out and never stored.
-pub const SILENCE: OutageId = OutageId(u64::MAX);
+/// The outage of the silent nodes that no other accounts for. It is worked out, and never stored.
+const SILENCE: OutageId = OutageId(u64::MAX);
 
 impl State {
     /// The edit that makes the plan agree with which nodes are missing, unless it does.
@@ -40,6 +40,11 @@ impl State {
             true => InventoryEdit::RemoveOutage(SILENCE),
             false => InventoryEdit::PutOutage(SILENCE, Outage { nodes, during, announced: None }),
         })
+    }
+
+    /// The outages that were announced, by the cluster file or by an admin.
+    pub fn outages(&self) -> impl Iterator<Item = (OutageId, &Outage)> {
+        self.plan().outages().filter(|(id, _)| *id != SILENCE)
     }
 
     /// What the node of that name offers.
@@ -64,8 +69,7 @@ impl State {
 
     /// The edits that take a node away, and out of the outages that name it.
     pub fn removal_edits(&self, name: &Name) -> Vec<InventoryEdit> {
-        let outages = self.plan().outages();
-        let naming = outages.filter(|(id, outage)| *id != SILENCE && outage.nodes.contains(name));
+        let naming = self.outages().filter(|(_, outage)| outage.nodes.contains(name));
         let without = naming.map(|(id, outage)| {
             let nodes: Vec<_> = outage.nodes.iter().filter(|node| *node != name).cloned().collect();
             match nodes.is_empty() {
@@ -245,9 +249,9 @@ fn refuse_evictions(consequences: Consequences, force: bool) -> Result<Consequen
     if force || count == 0 {
         return Ok(consequences);
     }
-    let plural = if count == 1 { "" } else { "s" };
+    let bookings = counted(count, "booking");
     let mut error = ApiError::conflict(format!(
-        "this would evict {count} booking{plural}, so nothing was changed; force it to go ahead"
+        "this would evict {bookings}, so nothing was changed; force it to go ahead"
     ));
     error.problem.would_evict = consequences.evicted;
     Err(error)

@@ -28,7 +28,6 @@ use resplan_store::{BookingId, Cluster, Duration, InMemoryPlan, Interval, Name, 
 use tokio::sync::{oneshot, watch};
 
 pub use boot::StartError;
-pub use inventory::SILENCE;
 pub use liveness::Liveness;
 pub use reservations::{Idempotency, Verdict, only_queue};
 pub use transaction::Transaction;
@@ -57,7 +56,7 @@ pub struct Settings {
     pub evict_lead: Duration,
     /// Whether labels that nodes report must be known to the cluster.
     pub check_node_labels: bool,
-    /// Whether an edited cluster file may evict.
+    /// Whether an edited cluster file may evict, retire a queue in use, or leave bookings off the step.
     pub force: bool,
 }
 
@@ -92,6 +91,11 @@ impl State {
     /// The plan. Series are expanded some weeks ahead, and what is over has left it.
     pub fn plan(&self) -> &InMemoryPlan {
         self.system.plan()
+    }
+
+    /// The nodes that send heartbeats, and have not fallen silent.
+    pub fn heard_nodes(&self) -> impl Iterator<Item = &Name> {
+        self.reporting.iter().filter(|(_, reporting)| !reporting.silent).map(|(name, _)| name)
     }
 
     /// The nodes whose heartbeats have stopped.

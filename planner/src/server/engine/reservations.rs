@@ -161,7 +161,7 @@ impl Transaction {
     }
 
     /// The reservation that `user` submitted with an idempotency key, in this batch or before.
-    pub fn submitted_with(&self, user: &Name, key: &str) -> Result<Option<Stored>, ApiError> {
+    fn submitted_with(&self, user: &Name, key: &str) -> Result<Option<Stored>, ApiError> {
         let pending = self.writes.iter().find_map(|write| match write {
             Write::Reservation(record) if record.key.as_deref() == Some(key) => {
                 Some(record).filter(|record| record.user == *user)
@@ -224,8 +224,7 @@ impl Transaction {
                 status => format!("reservation {id} was {status}"),
             }));
         };
-        let queue = queue_named(request.queue_name(), layout);
-        if request.user == caller.user() || queue.is_some_and(|queue| caller.administers(queue)) {
+        if caller.may_change(&request.user, request.queue_name(), layout) {
             Ok(Arc::clone(request))
         } else if caller.may_see(&request.user, request.queue_name(), layout) {
             Err(ApiError::forbidden(format!("reservation {id} belongs to {}", request.user)))

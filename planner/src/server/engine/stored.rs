@@ -131,7 +131,7 @@ pub struct Refusal {
     pub told_to: String,
     /// The sentence that they got, which names only reservations that they could see.
     pub reason: String,
-    /// The same for whoever may list the queue, which names only reservations in it.
+    /// The same for its owner and whoever may list the queue, which names only the owner's in it.
     pub reason_for_queue: String,
     /// What would have been accepted.
     pub offers: Vec<Map<String, Value>>,

@@ -13,7 +13,7 @@ use resplan_store::{
 use serde::{Deserialize, Serialize};
 
 use super::stored::{self, Reporting};
-use super::{SILENCE, State, Transaction};
+use super::{State, Transaction};
 use crate::server::ApiError;
 
 const TERMS: &str = "yarn-terms";
@@ -45,11 +45,6 @@ impl State {
         self.yarn.as_ref().map_or(Ok(()), |_| Err(ApiError::conflict(refusal)))
     }
 
-    /// The nodes that are not silent.
-    pub fn heard_nodes(&self) -> impl Iterator<Item = &Name> {
-        self.reporting.iter().filter(|(_, reporting)| !reporting.silent).map(|(name, _)| name)
-    }
-
     /// What would bring the plan in line with `inventory`.
     pub fn drift(&self, inventory: &Inventory) -> Drift {
         let (plan, mut drift) = (self.plan(), Drift::default());
@@ -63,8 +58,7 @@ impl State {
                 drift.edits.push(InventoryEdit::PutNode(name.clone(), kind.clone()));
             }
         }
-        let planned = plan.outages().filter(|(id, _)| *id != SILENCE);
-        let planned: BTreeSet<_> = planned.flat_map(|(_, outage)| &outage.nodes).collect();
+        let planned: BTreeSet<_> = self.outages().flat_map(|(_, outage)| &outage.nodes).collect();
         for (name, _) in plan.nodes() {
             match (inventory.nodes.get(name), self.reporting.get(name)) {
                 // After a restart the ResourceManager lists a node only once that has called in.

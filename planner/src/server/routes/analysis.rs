@@ -9,6 +9,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
+use super::room::{MOST_POINTS, POINTS};
 use crate::analysis::Scope;
 use crate::analysis::gantt::{Rows, STATUSES};
 use crate::analysis::shortfall::Shortfalls;
@@ -19,7 +20,6 @@ use crate::server::extract::{self, Query};
 use crate::server::{ApiError, Caller, Service};
 
 const ROWS: usize = 50;
-const POINTS: usize = 1000;
 /// Refusals are read from the journal this many at a time.
 const BATCH: usize = 5000;
 
@@ -65,9 +65,7 @@ async fn gantt(
 ) -> Result<Json<Gantt>, ApiError> {
     let (state, now) = (service.engine.snapshot(), present());
     let layout = state.plan().layout();
-    let from = extract::time(asked.from, "from", layout, now)?.unwrap_or(now);
-    let until = extract::time(asked.until, "until", layout, now)?;
-    let range = extract::range(from, until.unwrap_or(from + Duration::days(7)))?;
+    let range = extract::stretch([asked.from, asked.until], Duration::days(7), layout, now)?;
     let labels = extract::labels(asked.labels.as_deref(), layout)?;
     let resource = extract::resource(asked.resource, layout)?;
     if let Some(status) = asked.status.as_deref().filter(|status| !STATUSES.contains(status)) {
@@ -89,7 +87,7 @@ async fn gantt(
             at_risk: &state.at_risk,
             offset: asked.offset.unwrap_or(0),
             limit: asked.limit.unwrap_or(ROWS),
-            points: asked.points.unwrap_or(POINTS).min(super::room::MOST_POINTS),
+            points: asked.points.unwrap_or(POINTS).min(MOST_POINTS),
         };
         Ok(Scope::new(plan, &labels, range).gantt(rows, wanted))
     });

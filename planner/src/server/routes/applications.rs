@@ -330,8 +330,8 @@ fn require_owner(
     layout: &Layout,
 ) -> Result<(), ApiError> {
     caller.require_writer()?;
-    let administers = || queue_named(queue, layout).is_some_and(|queue| caller.administers(queue));
-    (caller.user() == owner || administers())
+    caller
+        .may_change(owner, queue, layout)
         .then_some(())
         .ok_or_else(|| ApiError::forbidden("only its owner or an admin of its queue may do this"))
 }

@@ -1,7 +1,5 @@
 //! Labels, outages, and the cluster as a file.
 
-use std::collections::BTreeMap;
-
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -11,10 +9,11 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
+use crate::analysis::carriers;
 use crate::api::{Consequences, Label, LabelMeaning, NewOutage, Outage, Page};
 use crate::input::cluster_to_toml;
 use crate::outcome::Utc;
-use crate::server::engine::{self, SILENCE};
+use crate::server::engine;
 use crate::server::extract::{self, Body, Path, Query};
 use crate::server::{ApiError, Caller, Service, view};
 
@@ -85,12 +84,8 @@ fn in_words(edit: &InventoryEdit) -> String {
 #[utoipa::path(get, path = "/v1/labels", responses((status = 200, description = "By name", body = Page<Label>)))]
 async fn list_labels(State(service): State<Service>, _: Caller) -> Json<Page<Label>> {
     let state = service.engine.snapshot();
-    let (layout, mut carriers) = (state.plan().layout(), BTreeMap::<_, i64>::new());
-    for pool in layout.pools() {
-        for label in pool.kind.labels.as_slice() {
-            *carriers.entry(label).or_default() += pool.nodes;
-        }
-    }
+    let layout = state.plan().layout();
+    let carriers = carriers(layout);
     let labels = layout.labels().iter().map(|(name, label)| Label {
         name: name.to_string(),
         exclusive: label.exclusive,
@@ -146,13 +141,12 @@ async fn remove_label(
 async fn list_outages(State(service): State<Service>, _: Caller) -> Json<Page<Outage>> {
     let state = service.engine.snapshot();
     let bound = |time: Time| time.is_real().then_some(Utc(time));
-    let outages =
-        state.plan().outages().filter(|(id, _)| *id != SILENCE).map(|(id, outage)| Outage {
-            id: id.0,
-            nodes: view::texts(&outage.nodes),
-            from: bound(outage.during.start),
-            until: bound(outage.during.end),
-        });
+    let outages = state.outages().map(|(id, outage)| Outage {
+        id: id.0,
+        nodes: view::texts(&outage.nodes),
+        from: bound(outage.during.start),
+        until: bound(outage.during.end),
+    });
     Json(outages.collect())
 }
 
@@ -195,7 +189,7 @@ async fn remove_outage(
     Query(resolve): Query<Resolve>,
 ) -> Result<Json<Consequences>, ApiError> {
     edit(&service, &caller, resolve, move |state, _| {
-        let known = state.plan().outages().find(|(known, _)| known.0 == id && *known != SILENCE);
+        let known = state.outages().find(|(known, _)| known.0 == id);
         let (id, _) =
             known.ok_or_else(|| ApiError::not_found(format!("there is no outage {id}")))?;
         Ok(vec![InventoryEdit::RemoveOutage(id)])
@@ -209,13 +203,12 @@ async fn remove_outage(
 async fn cluster_file(State(service): State<Service>, caller: Caller) -> Result<String, ApiError> {
     caller.require_reader()?;
     let text = service.engine.read(|state, _| {
-        let (plan, layout) = (state.plan(), state.plan().layout());
-        let outages = plan.outages().filter(|(id, _)| *id != SILENCE);
+        let layout = state.plan().layout();
         Ok(cluster_to_toml(&Cluster {
             settings: *layout.settings(),
             labels: Some(layout.labels().clone()),
             nodes: groups(state),
-            outages: outages.map(|(_, outage)| outage.clone()).collect(),
+            outages: state.outages().map(|(_, outage)| outage.clone()).collect(),
             queues: layout.queues().to_vec(),
         }))
     });

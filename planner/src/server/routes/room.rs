@@ -18,11 +18,11 @@ use super::Routes;
 use crate::analysis::Scope;
 use crate::api::{Active, Amounts, Headroom, Holding, Page, StackBy, Timeline};
 use crate::input::split_amounts;
-use crate::server::engine::present;
+use crate::server::engine::{only_queue, present};
 use crate::server::extract::{self, Query};
 use crate::server::{ApiError, Caller, Service, view};
 
-const POINTS: usize = 1000;
+pub(super) const POINTS: usize = 1000;
 pub(super) const MOST_POINTS: usize = 100_000;
 
 pub fn routes() -> Routes {
@@ -120,9 +120,7 @@ async fn timeline(
     let (state, now) = (service.engine.snapshot(), present());
     let layout = state.plan().layout();
     let now = layout.settings().step.floor(now);
-    let from = extract::time(stretch.from, "from", layout, now)?.unwrap_or(now);
-    let until = extract::time(stretch.until, "until", layout, now)?;
-    let range = extract::range(from, until.unwrap_or(from + Duration::days(7)))?;
+    let range = extract::stretch([stretch.from, stretch.until], Duration::days(7), layout, now)?;
     let labels = extract::labels(stretch.labels.as_deref(), layout)?;
     let points = stretch.points.unwrap_or(POINTS).clamp(1, MOST_POINTS);
     let resource = extract::resource(stretch.resource, layout)?;
@@ -164,17 +162,13 @@ async fn headroom(
     let state = service.engine.snapshot();
     let (layout, step) = (state.plan().layout(), state.plan().layout().settings().step);
     let now = step.ceil(present());
-    let from = extract::time(prospect.from, "from", layout, now)?.unwrap_or(now);
-    let until = extract::time(prospect.until, "until", layout, now)?;
-    let range = step.around(extract::range(from, until.unwrap_or(from + Duration::hours(1)))?);
+    let range = extract::stretch([prospect.from, prospect.until], Duration::hours(1), layout, now)?;
+    let range = step.around(range);
     let labels = extract::labels(prospect.labels.as_deref(), layout)?;
     let size = prospect.resources.as_deref().map(|text| extract::resources(split_amounts(text)?));
     let definition = size.transpose()?.map(|size| Definition {
         user: caller.user().into(),
-        queue: prospect
-            .queue
-            .map(Name::from)
-            .or_else(|| crate::server::engine::only_queue(&caller, layout)),
+        queue: prospect.queue.map(Name::from).or_else(|| only_queue(&caller, layout)),
         labels: Some(labels.clone()),
         arrival: Some(range.start),
         ..Definition::new("headroom", range.end, vec![Stage::gang(1, size, range.length())])

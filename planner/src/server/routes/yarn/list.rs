@@ -103,8 +103,7 @@ fn allocations(blocks: &[Block], definition: &Definition, layout: &Layout) -> Ve
     for block in blocks {
         let Some(stage) = definition.stages.get(block.stage) else { continue };
         let sum = sums.entry(&block.partition).or_insert_with(|| SeriesSum::new(names.len()));
-        let span = Interval::new(block.start.0, block.end.0);
-        sum.add_weights(span, &layout.weights(&stage.resources), block.containers.into());
+        sum.add_weights(block.span(), &layout.weights(&stage.resources), block.containers.into());
     }
     let mut steps = Vec::new();
     for (labels, sum) in sums {
