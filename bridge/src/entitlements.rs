@@ -60,7 +60,7 @@ pub struct Unreserved {
     /// The partition.
     pub partition: PartitionId,
     /// The queue's share of the nodes that are up, less the most that its reservations hold between
-    /// now and the cluster's `lead` from now. It falls ahead of a start, which asks borrowed room back.
+    /// now and the cluster's `lead` from now. Its fall ahead of a start asks room back.
     pub left: Amounts,
 }
 

@@ -122,10 +122,16 @@ fn nothing_is_promised_before_the_resource_manager_has_been_read() {
     let hanging_up = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = hanging_up.local_addr().unwrap();
     std::thread::spawn(move || hanging_up.incoming().for_each(drop));
-    let server = Server::start(&format!(
-        "{CLUSTER}\nyarn = {{ resource_managers = \"http://{address}\", plan_queues.default = \"root.a\" }}"
-    ));
-    server.admin().submit(gang(1, 1, 2)).is(503);
+    let mut server = Server::start(CLUSTER);
+    server.admin().submit(gang(1, 1, 2)).is(201);
+    let yarn = format!("resource_managers = 'http://{address}', plan_queues.default = 'root.a'");
+    std::fs::write(server.path("cluster.toml"), format!("{CLUSTER}\nyarn = {{ {yarn} }}")).unwrap();
+    server.restart(&[]).unwrap();
+
+    let admin = server.admin();
+    admin.submit(gang(1, 1, 2)).is(503);
+    admin.post("/v1/reservations/1/extend", json!({"by": "1h"})).is(503);
+    admin.post("/v1/reservations/1/pin", json!({})).is(200);
     assert!(server.log().contains("no ResourceManager is active"));
 }
 

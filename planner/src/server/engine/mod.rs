@@ -56,7 +56,7 @@ pub struct Settings {
     pub evict_lead: Duration,
     /// Whether labels that nodes report must be known to the cluster.
     pub check_node_labels: bool,
-    /// Whether an edited cluster file may evict, retire a queue in use, or leave bookings off the step.
+    /// Whether an edited cluster file may evict, retire a queue in use, or upset the step.
     pub force: bool,
 }
 

@@ -54,7 +54,7 @@ impl State {
 
     /// Checks a definition that `caller` wants booked, and names its queue if only one is open to
     /// them. `old` is what it replaces, whose queue and priority the owner may keep.
-    pub fn authorize(
+    fn authorize(
         &self,
         caller: &Caller,
         mut definition: Definition,
@@ -148,8 +148,8 @@ impl Transaction {
         Ok(verdict)
     }
 
-    /// As [`State::authorize`], on the terms of the scheduler.
-    fn authorize(
+    /// Checks that `caller` may book `definition` in place of `old`, on the scheduler's terms.
+    pub fn authorize(
         &self,
         caller: &Caller,
         definition: Definition,

@@ -26,7 +26,7 @@ pub fn routes() -> Routes {
 /// What all these calls start with.
 type Target = (State<Service>, Caller, Path<u64>, Query<Trial>);
 
-/// Whether a change can take room, and so needs the right to book in the queue.
+/// Whether a change can take room, and so needs the right to book, and the scheduler's backing.
 #[derive(PartialEq)]
 enum Takes {
     Room,
@@ -50,12 +50,7 @@ async fn amend(
     change(service, caller, trial.dry_run, move |transaction, caller| {
         if takes == Takes::Room {
             let old = transaction.changeable(caller, id)?;
-            transaction.state.authorize(
-                caller,
-                old.definition().clone(),
-                Some(&old),
-                transaction.now,
-            )?;
+            transaction.authorize(caller, old.definition().clone(), Some(&old))?;
         }
         let mut amendment = None;
         let verdict = transaction.amend(caller, id, |system, request, now| {
