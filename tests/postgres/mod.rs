@@ -146,6 +146,14 @@ fn a_data_directory_remembers_its_store() {
     assert!(!said.contains(&setting("PASSWORD")), "{said}");
     server.restart(&["--store", &store.url()]).unwrap();
     eventually("it leads again", || leads(&server));
+
+    // As if its database had been dropped and made again.
+    let name = |it: &Scratch| it.url().split(['/', '?']).nth(3).unwrap().to_owned();
+    let noted = std::fs::read_to_string(fresh.data().join("store")).unwrap();
+    std::fs::write(fresh.data().join("store"), noted.replace(&name(&store), &name(&other)))
+        .unwrap();
+    let refusal = fresh.restart(&["--store", &other.url()]).unwrap_err();
+    assert!(refusal.contains("restore it"), "{refusal}");
     assert_eq!(server.admin().items("/v1/reservations").len(), 1);
 }
 

@@ -24,13 +24,10 @@ pub(super) fn require_own_journal(directory: &Path) -> Result<(), Error> {
     database_of(directory)?.map_or(Ok(()), |database| Err(Error::Elsewhere(database)))
 }
 
-/// The name of the place where `directory` has kept its journal, if that is not `database`.
-pub fn other_store(directory: &Path, database: &Database) -> Result<Option<String>, Error> {
+/// The name of the place where `directory` has kept its journal, if it has had one.
+pub fn last_store(directory: &Path) -> Result<Option<String>, Error> {
     let own = || Place::Directory(directory.into()).to_string();
-    Ok(match database_of(directory)? {
-        Some(known) => Some(known).filter(|known| *known != database.to_string()),
-        None => directory.join(sqlite::FILE).exists().then(own),
-    })
+    Ok(database_of(directory)?.or_else(|| directory.join(sqlite::FILE).exists().then(own)))
 }
 
 /// Notes in `directory` that its journal is in `database`.

@@ -11,7 +11,7 @@ mod sql;
 mod sqlite;
 
 pub use copy::{Place, copy};
-pub use directory::{other_store, remember_store};
+pub use directory::{last_store, remember_store};
 pub use postgres::{Candidate, Database, Election, PostgresJournal};
 pub use records::{
     BlockRecord, BookingRecord, EventRecord, NodeKindRecord, ReservationRecord, Span,

@@ -101,6 +101,11 @@ pub enum ServeError {
         /// The other place.
         store: String,
     },
+    /// The database has nothing in it, although the data directory has been served with it.
+    #[error(
+        "{0} is empty, although this data directory has been served with it: restore it, or give another --data to start afresh"
+    )]
+    Emptied(String),
     /// The database cannot be used.
     #[error("cannot use {0}: {1}")]
     Database(String, journal::Error),

@@ -95,10 +95,15 @@ impl Tenure {
             .map_err(|why| ServeError::Database(shared.database.to_string(), why))?;
         let last_file = block_in_place(|| stored_file(&candidate))
             .map_err(|why| ServeError::Database(shared.database.to_string(), why))?;
-        bind_directory(&tenure.options.data, &shared.database, last_file.is_none())?;
+        let data = tenure.options.data.clone();
+        if last_file.is_none() {
+            require_unused(&data, &shared.database)?;
+        }
         let (journal, lacks_token, rests_until) = (None, true, Instant::now());
         tenure.seat = Some(Seat { candidate, address, journal, lacks_token, rests_until });
         tenure.review(Occasion::Start).await?;
+        journal::remember_store(&data, &shared.database)
+            .map_err(|why| ServeError::Data(data, why))?;
         if tenure.term.is_none() && last_file.is_some_and(|last| differs(&tenure.file, &last)) {
             tracing::warn!(
                 "the cluster file is not the leader's; a takeover takes it in, unless that would evict without --force"
@@ -267,13 +272,12 @@ fn differs(file: &ClusterFile, last: &stored::ClusterFile) -> bool {
     !file.clone().at(then).is_ok_and(|file| cluster_to_toml(&file.cluster) == last.toml)
 }
 
-/// Ties `data` to `database`, unless that would leave a journal behind for an empty one.
-fn bind_directory(data: &Path, database: &Database, is_empty: bool) -> Result<(), ServeError> {
-    let unusable = |why| ServeError::Data(data.into(), why);
-    match journal::other_store(data, database).map_err(unusable)? {
-        Some(store) if is_empty => {
-            Err(ServeError::NotCopied { database: database.to_string(), store })
-        }
-        _ => journal::remember_store(data, database).map_err(unusable),
+/// Refuses to serve an empty `database` from a directory that has had a journal.
+fn require_unused(data: &Path, database: &Database) -> Result<(), ServeError> {
+    let database = database.to_string();
+    match journal::last_store(data).map_err(|why| ServeError::Data(data.into(), why))? {
+        None => Ok(()),
+        Some(store) if store == database => Err(ServeError::Emptied(database)),
+        Some(store) => Err(ServeError::NotCopied { database, store }),
     }
 }
