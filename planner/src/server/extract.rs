@@ -79,7 +79,9 @@ pub fn time(
         // A `+` that was not escaped in a query arrives as a space.
         let text = match text.strip_prefix(' ') {
             Some(rest) => format!("+{rest}"),
-            None if text.contains('T') && !text.contains(['+', 'U']) => text.replace(' ', "+"),
+            None if text.contains('T') && !text.contains(['+', 'U']) && !text.contains(" -") => {
+                text.replace(' ', "+")
+            }
             None => text,
         };
         parse_time(&text, layout.settings().timezone, now)
