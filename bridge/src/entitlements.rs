@@ -134,7 +134,7 @@ fn unreserved(
     let peaks = peaks(reservations, now, now + layout.settings().lead);
     let sizes: Vec<_> = layout.partitions().iter().map(|it| size_of(it, layout, now)).collect();
     let mut unreserved = Vec::new();
-    for queue in layout.queues().iter().filter_map(|queue| layout.queue_id(&queue.name)) {
+    for queue in layout.queue_ids() {
         for (partition, size) in layout.partitions().iter().zip(&sizes) {
             let Some(percent) = partition.share(queue) else { continue };
             let share: Amounts = size.iter().map(|amount| percent.of(amount)).collect();

@@ -234,7 +234,7 @@ impl Embedded {
     fn has_borrowers(&self, pool: PoolId) -> bool {
         let layout = self.layout();
         let partition = layout.pools()[pool.index()].partition;
-        let queues = layout.queues().iter().filter_map(|queue| layout.queue_id(&queue.name));
+        let queues = layout.queue_ids();
         let mut accounts = queues.filter_map(|queue| self.accounts.queues.get(&(queue, partition)));
         accounts.any(|account| account.is_borrowing())
     }

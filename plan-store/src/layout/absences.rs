@@ -9,11 +9,13 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
-use crate::{Interval, Time};
+use crate::{Duration, Interval, Time};
 
-/// Returns that follow each other share an account while they bring back no more than one node in
-/// this many. That bounds the cost of a long roll, and errs on the safe side.
-const ACCOUNTS_PER_ROLL: i64 = 64;
+/// A return this soon after a handover is passed over, while all that are bring back no more than
+/// one node in [`NEGLIGIBLE`]. That bounds the cost of a long roll. It errs towards accepting, so a
+/// shortage is always real.
+const SOON: Duration = Duration::hours(1);
+const NEGLIGIBLE: i64 = 64;
 
 /// A return of nodes that some departure follows.
 #[derive(Clone, Copy, Debug)]
@@ -21,8 +23,6 @@ pub(crate) struct Handover {
     pub back: Time,
     /// The first departure from then on.
     pub next_departure: Time,
-    /// The index of the first handover that shares its account, which also names that.
-    pub account: usize,
 }
 
 /// When the nodes of one pool leave and return.
@@ -49,38 +49,32 @@ impl Absences {
 
     /// Brings the handovers up to date with what has been counted, for a pool of `nodes`.
     pub fn settle(&mut self, nodes: i64) {
-        let (mut account, mut returned) = (0, 0);
-        let handover = |(index, (&back, &count)): (usize, (&Time, &i64))| {
-            let (&(next_departure, _), _) = self.departures.get_next(&(back, Time::MIN))?;
-            if returned * ACCOUNTS_PER_ROLL > nodes {
-                (account, returned) = (index, 0);
+        let (mut handovers, mut passed_over) = (Vec::<Handover>::new(), 0);
+        for (&back, &count) in &self.returns {
+            let Some((&(next_departure, _), _)) = self.departures.get_next(&(back, Time::MIN))
+            else {
+                break;
+            };
+            passed_over += count;
+            let is_soon = handovers.last().is_some_and(|last| back - last.back < SOON);
+            if !is_soon || passed_over * NEGLIGIBLE > nodes {
+                handovers.push(Handover { back, next_departure });
+                passed_over = 0;
             }
-            returned += count;
-            Some(Handover { back, next_departure, account })
-        };
-        self.handovers = self.returns.iter().enumerate().map_while(handover).collect();
+        }
+        self.handovers = handovers.into();
     }
 
     pub fn handovers(&self) -> &[Handover] {
         &self.handovers
     }
 
-    /// For each account, the first handover that `span` runs through up to the next departure.
+    /// The handovers that `span` runs through up to the next departure, with their indices.
     #[inline]
-    pub fn crossed_by(&self, span: Interval) -> impl Iterator<Item = Handover> {
-        let mut later =
-            &self.handovers[self.handovers.partition_point(|it| it.back <= span.start)..];
-        std::iter::from_fn(move || {
-            let first = *later.first().filter(|it| it.next_departure < span.end)?;
-            later = &later[later.partition_point(|it| it.account == first.account)..];
-            Some(first)
-        })
-    }
-
-    /// Whether the departure that follows each handover of `account` has come by `now`.
-    pub fn is_past(&self, account: usize, now: Time) -> bool {
-        let to_come = self.handovers.partition_point(|it| it.next_departure <= now);
-        self.handovers.get(to_come).is_none_or(|it| it.account > account)
+    pub fn crossed_by(&self, span: Interval) -> impl Iterator<Item = (usize, Handover)> {
+        let first = self.handovers.partition_point(|it| it.back <= span.start);
+        let later = (first..).zip(self.handovers[first..].iter().copied());
+        later.take_while(move |(_, it)| it.next_departure < span.end)
     }
 
     /// When the nodes that were up just before `time` first leave, and how many do.

@@ -170,6 +170,11 @@ impl Layout {
         &self.queues
     }
 
+    /// The id of each queue, in order.
+    pub fn queue_ids(&self) -> impl Iterator<Item = QueueId> + use<> {
+        (0..self.queues.len() as u32).map(QueueId)
+    }
+
     /// The queue of that name.
     pub fn queue_id(&self, name: &str) -> Option<QueueId> {
         self.queue_ids.get(name).copied()

@@ -119,10 +119,10 @@ impl<'a> Draft<'a> {
                 return found;
             }
             let end = found.start + fit.length;
-            for handover in absences.crossed_by(Interval::new(found.start, end)) {
+            for (index, handover) in absences.crossed_by(Interval::new(found.start, end)) {
                 let from = handover.next_departure;
                 let here = Fit { from, latest: from, length: end - from, ..fit };
-                let steady = self.free(Account::Steady(pool, handover.account), "");
+                let steady = self.free(Account::Steady(pool, index), "");
                 let count = steady.map_or(0, |steady| steady.opening(weights, here).count);
                 // A later start only sees more nodes leave, until it is past the handover.
                 if count < found.count || (count == found.count && found.rises < handover.back) {

@@ -50,7 +50,7 @@ impl Account {
     /// on others, so it binds no more.
     pub(crate) fn is_past(self, layout: &Layout, now: Time) -> bool {
         let Self::Steady(pool, handover) = self else { return false };
-        layout.pools()[pool.index()].absences.is_past(handover, now)
+        layout.pools()[pool.index()].absences.handovers()[handover].next_departure <= now
     }
 
     /// Whether `block` of `request` is charged to it, as it stands for `user`.
@@ -60,7 +60,7 @@ impl Account {
             Self::Pool(id) => id == pool.id,
             Self::Steady(id, handover) => {
                 id == pool.id
-                    && pool.absences.crossed_by(block.span).any(|it| it.account == handover)
+                    && pool.absences.crossed_by(block.span).any(|(own, _)| own == handover)
             }
             Self::Limit(limit) => {
                 let partition = &layout.partitions()[pool.partition.index()];
@@ -193,13 +193,9 @@ pub(crate) fn each_charge(
             let Some(pool) = layout.pools().get(block.pool.index()) else { continue };
             layout.extend_to(pool, &mut weights);
             charge(block, Account::Pool(pool.id), &weights);
-            for handover in pool.absences.crossed_by(block.span) {
+            for (index, handover) in pool.absences.crossed_by(block.span) {
                 let span = Interval::new(handover.next_departure, block.span.end);
-                charge(
-                    &Block { span, ..*block },
-                    Account::Steady(pool.id, handover.account),
-                    &weights,
-                );
+                charge(&Block { span, ..*block }, Account::Steady(pool.id, index), &weights);
             }
             weights.truncate(resources);
             for &limit in layout.partitions()[pool.partition.index()].limits(request.queue_id()) {

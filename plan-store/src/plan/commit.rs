@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{InMemoryPlan, shape};
 use crate::ledger::{Account, each_charge, worsened_at};
 use crate::series::{Series, SeriesSum};
-use crate::{Booking, BookingId, Layout, Limit, Name, Recurring, ReservationId, Time};
+use crate::{Booking, BookingId, Interval, Layout, Limit, Name, Recurring, ReservationId, Time};
 
 /// Free room this far below zero is no excess that lost capacity could have left, and is still far
 /// from overflowing.
@@ -82,13 +82,13 @@ impl InMemoryPlan {
                 return Err(malformed("it changes what has already started"));
             }
         }
-        self.settle(&swaps, |account, layout| !account.is_past(layout, now))
+        self.settle(&swaps, Time::MIN, |account, layout| !account.is_past(layout, now))
             .map(|()| self.file_series(change))
     }
 
     /// Replaces a booking with one that differs only in its pools, because its nodes are now of
     /// another kind. Unlike [`commit`](Self::commit), it may change blocks that have started, and
-    /// pass limits that the scheduler does not enforce.
+    /// then pass limits that the scheduler does not enforce.
     pub fn relocate(&mut self, booking: &Arc<Booking>, now: Time) -> Result<(), Violation> {
         let change = [Edit::Book(Arc::clone(booking))];
         let swaps = self.swaps(&change)?;
@@ -98,8 +98,9 @@ impl InMemoryPlan {
         if !(old.moved_to(booking.blocks()) == **booking && waves(old).eq(waves(booking))) {
             return Err(malformed("it changes more than its pools"));
         }
-        self.settle(&swaps, |account, layout| {
-            account.is_hard(layout) && !account.is_past(layout, now)
+        self.settle(&swaps, now, |account, layout| {
+            (account.is_hard(layout) || !booking.starts_before(now))
+                && !account.is_past(layout, now)
         })
     }
 
@@ -107,7 +108,7 @@ impl InMemoryPlan {
     /// overbook, since the capacity may be gone.
     pub fn restore(&mut self, change: &[Edit]) -> Result<(), Violation> {
         let swaps = self.swaps(change)?;
-        self.settle(&swaps, |_, _| false).map(|()| self.file_series(change))
+        self.settle(&swaps, Time::MIN, |_, _| false).map(|()| self.file_series(change))
     }
 
     /// Takes out and returns every booking that is over by `now` and that no `user_average`
@@ -170,10 +171,11 @@ impl InMemoryPlan {
         }
     }
 
-    /// Makes the swaps, unless they overdraw an account that `binds`.
+    /// Makes the swaps, unless they overdraw an account that `binds`, from `since` on.
     fn settle(
         &mut self,
         swaps: &[Swap],
+        since: Time,
         binds: impl Fn(Account, &Layout) -> bool,
     ) -> Result<(), Violation> {
         // Room is given back first, so that a value written below zero is a sign of trouble.
@@ -198,7 +200,7 @@ impl InMemoryPlan {
             let new = swaps.iter().filter_map(|swap| swap.new);
             suspects.extend(new.flat_map(|new| self.averages_of(new)));
             suspects.retain(|(account, _)| binds(*account, &self.layout));
-            verdict = self.check_room(suspects, swaps);
+            verdict = self.check_room(suspects, swaps, since);
         }
         match verdict {
             Ok(()) => swaps.iter().for_each(|swap| self.file(swap.id, swap.new)),
@@ -243,6 +245,7 @@ impl InMemoryPlan {
         &self,
         mut suspects: Vec<(Account, Name)>,
         swaps: &[Swap],
+        since: Time,
     ) -> Result<(), Violation> {
         if suspects.is_empty() {
             return Ok(());
@@ -265,7 +268,7 @@ impl InMemoryPlan {
                         .binary_search(&(account, account.holder(&booking.request.user).into()))
                     {
                         gains[index].add_weights(
-                            block.span,
+                            block.span.intersection(Interval::since(since)),
                             weights,
                             sign * i64::from(block.containers),
                         );

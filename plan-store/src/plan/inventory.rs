@@ -159,7 +159,7 @@ impl InMemoryPlan {
             if pool.nodes > 0 {
                 layout.check_shares(partition)?;
             }
-            let queues = layout.queues().iter().filter_map(|queue| layout.queue_id(&queue.name));
+            let queues = layout.queue_ids();
             limits.extend(queues.flat_map(|queue| partition.limits(queue)));
         }
         limits.into_iter().for_each(|&limit| self.ledger.refresh_allowance(limit, layout));

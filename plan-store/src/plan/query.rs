@@ -187,8 +187,7 @@ impl InMemoryPlan {
         let (layout, mut shortages) = (&*self.layout, Vec::new());
         for pool in layout.pools() {
             let partition = &layout.partitions()[pool.partition.index()];
-            let queues = layout.queues().iter().take_while(|_| layout.counts_percentages());
-            let shares = queues.filter_map(|queue| layout.queue_id(&queue.name));
+            let shares = layout.queue_ids().take_while(|_| layout.counts_percentages());
             let shares = shares.map(|queue| Account::Limit(Limit::Share(queue, partition.id)));
             let steady = self.ledger.pools[pool.id.index()].charged_handovers();
             let steady = steady.map(|handover| Account::Steady(pool.id, handover));

@@ -154,7 +154,7 @@ impl ReservationSystem {
 
     /// Takes the series with that id out of the plan, with the occurrences that do not stay under
     /// `new`. If `new` only takes occurrences away or adds some, returns what was expanded. If it
-    /// changes nothing, the occurrences that have lost their place go, to be placed again.
+    /// changes nothing, the coming occurrences that have lost their place go, to be placed again.
     fn withdraw_series(
         &mut self,
         id: ReservationId,
@@ -179,7 +179,8 @@ impl ReservationSystem {
             let occurs = new
                 .schedule()
                 .is_some_and(|schedule| schedule.windows(Interval::at(start)).next().is_some());
-            let is_due_again = asks_again && booking.standing.is_lost() && booking.window.end > now;
+            let is_due_again =
+                asks_again && booking.standing.is_lost() && booking.window.start >= now;
             if is_skipped
                 || !(booking.starts_before(now) || (is_same_work && occurs && !is_due_again))
             {

@@ -149,7 +149,7 @@ fn work_that_started_during_an_outage_is_on_the_other_nodes() {
 }
 
 #[test]
-fn a_long_roll_refuses_at_most_a_64th_of_the_pool() {
+fn a_long_roll_is_over_by_at_most_a_64th_of_the_pool() {
     let outage = |node| {
         format!(
             "outage n1-{node} 0{}:{:02}..0{0}:{:02}",
@@ -160,7 +160,7 @@ fn a_long_roll_refuses_at_most_a_64th_of_the_pool() {
     };
     let roll = Vec::from_iter((1..=100).map(outage)).join("\n");
     // From 01:00 on, 71 nodes leave and 185 stay.
-    let script = roll + "\nsubmit all 01:00..05:00 186x4h => busy\nsubmit most 01:00..05:00 181x4h";
+    let script = roll + "\nsubmit all 01:00..05:00 190x4h => busy\nsubmit most 01:00..05:00 185x4h";
     check(&nodes("256"), &script);
 }
 
@@ -175,6 +175,46 @@ fn running_work_stays_on_a_node_that_changes_while_that_suits_it() {
          node n1-2 1:ssd => A moved to 10:00*B moved to 12:00.
          show A => 10:00..12:00
          node n1-3 1:gpu => B moved to 12:00, A evicted.",
+    );
+}
+
+#[test]
+fn running_containers_of_mixed_sizes_are_split_between_changed_nodes() {
+    check(
+        &nodes("2::gpu=8 1:x"),
+        "submit A 10:00..12:00 1x2h:gpu=4
+         submit B 10:00..12:00 1x2h:gpu=3
+         submit C 10:00..12:00 1x2h:gpu=3
+         submit D 10:00..12:00 3x2h:gpu=2
+         clock 11:00
+         node n1-1 1:x:gpu=8 => *moved
+         show A => 10:00..12:00
+         show B => 10:00..12:00
+         show C => 10:00..12:00
+         show D => 10:00..12:00",
+    );
+}
+
+#[test]
+fn running_work_follows_its_node_whatever_ran_in_that_pool_before() {
+    check(
+        &nodes("1:a 1:b"),
+        "submit over 10:00..10:30 1x30m@b
+         submit waves 10:00..13:00 3x1h/1@a||b 0.same_partition=true
+         clock 11:30
+         node n2-1 1:b:other=1
+         node n1-1 1:b => waves moved to 10:00.",
+    );
+}
+
+#[test]
+fn waiting_work_follows_its_node_only_within_its_share() {
+    check_with(
+        &[Agent::Greedy, Agent::Repack],
+        &(nodes("1:a 2:b") + "queues.q.capacity = { a = 100, b = 50 }"),
+        "submit B 10:00..11:00 1x1h@b
+         submit A 10:00..14:00 1x1h => 10:00..11:00
+         node n1-1 1:b => A moved to 11:00.",
     );
 }
 
