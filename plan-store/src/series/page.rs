@@ -3,8 +3,10 @@
 use super::Weight;
 use crate::{Interval, Time};
 
-/// A page splits when it has more rows than this.
+/// A page splits when it has more rows than this, which keeps it within the 125 that
+/// [`Page::seek`] can tell apart.
 pub(super) const MOST_ROWS: usize = 96;
+const _: () = assert!(MOST_ROWS <= 125);
 
 /// Rows of `stride` cells: the start of a run, then its values.
 ///
@@ -36,15 +38,15 @@ impl Page {
     /// The offset of the row that holds `time`, which lies on this page.
     #[inline]
     pub fn seek(&self, stride: usize, time: Time) -> usize {
-        // A page is small, and a narrow division is quicker than a wide one.
-        let (mut row, mut rows) = (0, (self.cells.len() as u32 / stride as u32) as usize);
-        while rows > 1 {
-            let half = rows / 2;
-            let passed = self.cells[(row + half) * stride] <= time.millis();
-            row = std::hint::select_unpredictable(passed, row + half, row);
-            rows -= half;
+        // Four probes at once take no longer than one, and a fixed number leaves nothing to predict.
+        let (last, mut offset) = (self.cells.len() - stride, 0);
+        for rows in [25, 5, 1] {
+            let is_passed = |probe: &usize| {
+                self.cells[last.min(offset + probe * rows * stride)] <= time.millis()
+            };
+            offset += (1..5).filter(is_passed).count() * rows * stride;
         }
-        row * stride
+        offset.min(last)
     }
 
     /// Adds `factor` times `weights` over the part of `span` that lies on this page, which holds
