@@ -11,10 +11,10 @@ use imbl::OrdMap;
 
 use crate::{Duration, Interval, Time};
 
-/// A return this soon after a handover is passed over, while all that are bring back no more than
-/// one node in [`NEGLIGIBLE`]. That bounds the cost of a long roll. It errs towards accepting, so a
-/// shortage is always real.
+/// Returns this soon after a handover may be passed over, which bounds the cost of a long roll. That
+/// errs towards accepting, so a shortage is always real.
 const SOON: Duration = Duration::hours(1);
+/// Together, those that are passed over bring back at most one node in this many.
 const NEGLIGIBLE: i64 = 64;
 
 /// A return of nodes that some departure follows.
